@@ -21,6 +21,8 @@ type Backend interface {
 	MasterAddr(name string) (status.Addr, error)
 	// Current waits briefly for a monitor that may be behind on the group, then fails with ErrStale.
 	Current(name string) error
+	// IsCurrent reports whether Current would succeed at once. It never waits.
+	IsCurrent(name string) bool
 	Status() status.Monitor
 	Cluster() status.Cluster
 
@@ -44,9 +46,11 @@ type Backend interface {
 	FlushConfig() error
 	SimulateFailure(afterElection, afterPromotion bool)
 	PendingScripts() []status.Script
+	// Shutdown is called on a goroutine of its own, so it may close the Server.
 	Shutdown()
 
-	// ServePeer takes over a connection that sent PICKET PEER and got +OK.
+	// ServePeer takes over a connection that sent PICKET PEER and got +OK. It may return at once,
+	// and must once the connection is closed. Closing it is the backend's job.
 	ServePeer(conn net.Conn)
 	// Adopt serves PICKET ADOPT: it lets a stranger into the group as a replica.
 	Adopt(ctx context.Context, name string, node status.Addr) error
