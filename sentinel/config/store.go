@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/picket-ha/picket/internal/words"
 )
 
 // Store is a loaded configuration and the means to save it.
@@ -39,8 +41,8 @@ type Store struct {
 
 	stateText    string
 	stateDamaged bool
-	// startUsers holds the users' rules at the first Save, by name.
-	startUsers map[string][]string
+	// startUsers holds the users' lines at the first Save, by name.
+	startUsers map[string]string
 }
 
 func newStore(c Config, src *sources) *Store {
@@ -120,22 +122,17 @@ func (s *Store) usersToSave(users [][]string) []User {
 	if s.Config.Access.ACLFile != "" {
 		return nil // ACL SAVE keeps those
 	}
-	if s.startUsers == nil {
-		s.startUsers = map[string][]string{}
-		for _, u := range users {
-			s.startUsers[u[0]] = slices.Clone(u[1:])
-		}
-	}
-	var saved []User
-	for _, loaded := range s.Config.Access.Users {
-		start, known := s.startUsers[loaded.Name]
-		unchanged := func(u []string) bool { return u[0] == loaded.Name && slices.Equal(u[1:], start) }
-		if !known || slices.ContainsFunc(users, unchanged) {
-			saved = append(saved, loaded)
-		}
-	}
+	lines := map[string]string{}
 	for _, u := range users {
-		if start, known := s.startUsers[u[0]]; !known || !slices.Equal(u[1:], start) {
+		lines[u[0]] = words.Join(u...)
+	}
+	if s.startUsers == nil {
+		s.startUsers = lines
+	}
+	isChanged := func(name string) bool { return lines[name] != s.startUsers[name] }
+	saved := slices.DeleteFunc(slices.Clone(s.Config.Access.Users), func(u User) bool { return isChanged(u.Name) })
+	for _, u := range users {
+		if isChanged(u[0]) {
 			saved = append(saved, User{Name: u[0], Rules: u[1:]})
 		}
 	}
