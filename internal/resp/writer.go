@@ -40,7 +40,7 @@ func (w *Writer) Bytes() []byte { return w.buffer }
 func (w *Writer) Len() int { return len(w.buffer) }
 
 // Truncate takes back all but the first length bytes.
-func (w *Writer) Truncate(length int) { w.buffer = w.buffer[:length] }
+func (w *Writer) Truncate(length int) { w.buffer = w.buffer[:min(length, len(w.buffer))] }
 
 // Simple writes a simple string. Line breaks become spaces.
 func (w *Writer) Simple(text string) { w.line('+', text) }

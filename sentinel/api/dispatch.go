@@ -29,7 +29,7 @@ func (c *client) execute(words []string) {
 	silent := c.replies.next()
 	cmd, args, err := c.authorize(words)
 	if err == nil && !cmd.is(handshake) {
-		c.sitOutPause()
+		err = c.sitOutPause()
 	}
 	start = c.out.Len()
 	if err == nil {

@@ -125,9 +125,12 @@ func (d describer) replica(node *status.Node) {
 	r.number("master-port", int64(node.Follows.Port))
 	r.number("slave-priority", int64(node.Priority))
 	r.number("slave-repl-offset", node.Offset)
-	r.number("replica-announced", oneIf(node.Announced))
+	r.number("replica-announced", oneIf(isAnnounced(node)))
 	r.end()
 }
+
+// isAnnounced holds until a replica says otherwise.
+func isAnnounced(replica *status.Node) bool { return replica.Announced || replica.InfoAt.IsZero() }
 
 func (d describer) peer(peer *status.Peer) {
 	r := d.head(&instance{

@@ -88,7 +88,7 @@ func (c *client) replicas(args []string) error {
 	}
 	var announced []*status.Node
 	for i := range d.group.Replicas {
-		if replica := &d.group.Replicas[i]; replica.Announced {
+		if replica := &d.group.Replicas[i]; isAnnounced(replica) {
 			announced = append(announced, replica)
 		}
 	}

@@ -43,14 +43,18 @@ func (p *pause) lift() {
 	}
 }
 
-func (c *client) sitOutPause() {
+func (c *client) sitOutPause() error {
 	pause := &c.server.pause
 	for period := pause.current.Load(); period != nil; period = pause.current.Load() {
 		_ = c.endTurn() // a failed write kills the connection
 		<-period.over
 		c.takeTurn()
 		pause.current.CompareAndSwap(period, nil)
+		if c.killed.Load() || c.server.ctx.Err() != nil {
+			return errHangUp
+		}
 	}
+	return nil
 }
 
 func (c *client) pauseClients(args []string) error {
