@@ -13,8 +13,17 @@ const askInterval = 3 * time.Millisecond
 // The client runs on the host, or is the observer if that is nil. It never waits for a silent
 // process: it passes over a monitor that still owes it an answer, and does not write to old.
 func (g *Group) Writable(host *Host, old *Node, fault func()) time.Duration {
-	t := g.cluster.t
-	t.Helper()
+	g.cluster.t.Helper()
+	took, ok := g.WritableWithin(Patience+g.cluster.Options.DownAfter, host, old, fault)
+	if !ok {
+		g.cluster.t.Fatalf("no new master of %s took a write within %v", g.Name, took)
+	}
+	return took
+}
+
+// WritableWithin is Writable for a failover that may never come. It then returns the limit and false.
+func (g *Group) WritableWithin(limit time.Duration, host *Host, old *Node, fault func()) (time.Duration, bool) {
+	g.cluster.t.Helper()
 	dial := g.cluster.Dial
 	if host != nil {
 		dial = host.Dial
@@ -41,13 +50,11 @@ func (g *Group) Writable(host *Host, old *Node, fault func()) time.Duration {
 
 	start := time.Now()
 	fault()
-	limit := Patience + g.cluster.Options.DownAfter
 	select {
 	case at := <-written:
-		return at.Sub(start)
+		return at.Sub(start), true
 	case <-time.After(limit):
-		t.Fatalf("no new master of %s took a write within %v", g.Name, limit)
-		return 0
+		return limit, false
 	}
 }
 
