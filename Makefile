@@ -1,0 +1,40 @@
+# Tests and the demo use redis-server or valkey-server from PICKET_SERVER_DIR or PATH, and fetch one otherwise.
+
+# Real-process tests mostly wait, so a few more of them run at once than there are cores.
+TEST = go test -race -count=1 -parallel 4
+SERVERS = redis-server=6.2 redis-server=7.0 redis-server=8.8.0 valkey-server=9.1.0
+BENCH_SERVER = redis-server=8.8.0
+
+.PHONY: build demo test test-netns test-all-servers lint bench
+
+build:
+	CGO_ENABLED=0 go build -o bin/picket ./cmd/picket
+
+demo: build
+	@scripts/with-server bin/picket demo $(ARGS)
+
+test:
+	scripts/with-server $(TEST) $(ARGS) ./...
+
+# Needs Linux, root, iproute2 and nftables.
+test-netns:
+	scripts/with-server $(TEST) -tags netns -run "$$(scripts/netns-tests)" $(ARGS) ./integration/...
+
+# As root, ARGS='-tags netns' adds the tests that need it.
+test-all-servers:
+	@set -e; for server in $(SERVERS); do \
+		dir=$$(scripts/conda-tool $$server); \
+		echo "Testing with $$server"; \
+		PICKET_SERVER_DIR=$$dir $(TEST) $(ARGS) ./...; \
+	done
+
+lint:
+	@files=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \
+		{ [ -z "$$files" ] || { echo "Not formatted by gofmt:" $$files; exit 1; }; }
+	go vet -tags netns ./...
+	golangci-lint run
+
+# ARGS=-h lists the rows and flags.
+bench:
+	@dir=$${PICKET_SERVER_DIR:-$$(scripts/conda-tool $(BENCH_SERVER))} && \
+		PICKET_SERVER_DIR=$$dir go run ./integration/bench $(ARGS)
