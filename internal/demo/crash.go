@@ -33,6 +33,9 @@ func (c *cluster) crashMaster(ctx context.Context, out io.Writer) error {
 	w := newWriter(c.monitors)
 	defer w.client.Close()
 	fmt.Fprintln(out, "\nWriting through go-redis's stock Sentinel client, and killing the master...")
+	if err := w.waitForReplicas(ctx, len(c.nodes)-1); err != nil {
+		return err
+	}
 	if err := w.write(ctx, writesEachSide); err != nil {
 		return err
 	}

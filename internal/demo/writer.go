@@ -32,6 +32,22 @@ func newWriter(monitors []*sandbox.Process) *writer {
 	return &writer{client: redis.NewFailoverClient(options)}
 }
 
+// waitForReplicas waits until writes reach the replicas, which can take a second after their first sync.
+func (w *writer) waitForReplicas(ctx context.Context, count int) error {
+	return waitFor(ctx, "replication", func() error {
+		pipe := w.client.Pipeline()
+		pipe.Set(ctx, "demo:started", "yes", 0)
+		wait := pipe.Do(ctx, "WAIT", count, 1000)
+		if _, err := pipe.Exec(ctx); err != nil {
+			return err
+		}
+		if reached, _ := wait.Int(); reached < count {
+			return fmt.Errorf("writes reach %d of %d replicas", reached, count)
+		}
+		return nil
+	})
+}
+
 func (w *writer) write(ctx context.Context, count int64) error {
 	for goal := w.acknowledged + count; w.acknowledged < goal; time.Sleep(time.Millisecond) {
 		err := w.client.SAdd(ctx, ledgerKey, w.acknowledged).Err()
