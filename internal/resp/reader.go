@@ -172,6 +172,17 @@ func (r *Reader) readBulk(limits Limits) error {
 
 // readLength reads a line such as *3 or $5.
 func (r *Reader) readLength(marker byte, invalid ProtocolError) (int64, error) {
+	// Nearly every length has one or two digits, and has arrived whole.
+	if b := r.Buffered(); len(b) >= 5 && b[0] == marker && isDigit(b[1]) {
+		if b[2] == '\r' && b[3] == '\n' {
+			r.parsed += 4
+			return int64(b[1] - '0'), nil
+		}
+		if isDigit(b[2]) && b[3] == '\r' && b[4] == '\n' {
+			r.parsed += 5
+			return int64(10*(b[1]-'0') + b[2] - '0'), nil
+		}
+	}
 	line, err := r.readLine(maxHeaderBytes, invalid)
 	if err != nil {
 		return 0, err
@@ -188,13 +199,15 @@ func (r *Reader) readLength(marker byte, invalid ProtocolError) (int64, error) {
 	}
 	var length int64
 	for i, digit := range digits {
-		if digit < '0' || digit > '9' || i == maxDigits {
+		if !isDigit(digit) || i == maxDigits {
 			return 0, invalid
 		}
 		length = 10*length + int64(digit-'0')
 	}
 	return sign * length, nil
 }
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 // readLine returns the next line with its ending.
 func (r *Reader) readLine(limit int, tooLong ProtocolError) ([]byte, error) {

@@ -64,6 +64,10 @@ func (w *Writer) Bulk(text string) {
 
 // BulkInt writes a number as a bulk string.
 func (w *Writer) BulkInt(n int64) {
+	if 0 <= n && n < 10 {
+		w.buffer = append(w.buffer, '$', '1', '\r', '\n', '0'+byte(n), '\r', '\n')
+		return
+	}
 	var digits [20]byte
 	w.Bulk(string(strconv.AppendInt(digits[:0], n, 10)))
 }

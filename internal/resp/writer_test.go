@@ -14,7 +14,7 @@ func TestRepliesInBothVersions(t *testing.T) {
 		{func(w *Writer) { w.Simple("a\r\n+b") }, "+a  +b|", "+a  +b|"},
 		{func(w *Writer) { w.Error("ERR a\nb") }, "-ERR a b|", "-ERR a b|"},
 		{func(w *Writer) { w.Int(9); w.Int(10); w.Int(100); w.Int(-1) }, ":9|:10|:100|:-1|", ":9|:10|:100|:-1|"},
-		{func(w *Writer) { w.BulkInt(math.MinInt64) }, "$20|-9223372036854775808|", "$20|-9223372036854775808|"},
+		{func(w *Writer) { w.BulkInt(9); w.BulkInt(math.MinInt64) }, "$1|9|$20|-9223372036854775808|", "$1|9|$20|-9223372036854775808|"},
 		{func(w *Writer) { w.Bulks("", "a") }, "*2|$0||$1|a|", "*2|$0||$1|a|"},
 		{func(w *Writer) { w.Null(); w.NullArray() }, "$-1|*-1|", "_|_|"},
 		{func(w *Writer) { w.Map(1); w.Set(2); w.Push(3) }, "*2|*2|*3|", "%1|~2|>3|"},

@@ -18,8 +18,9 @@ import (
 
 const (
 	// flushBytes of replies are sent even in the middle of a pipeline, which bounds what a client can queue.
-	flushBytes   = 64 << 10
-	writeTimeout = 30 * time.Second
+	flushBytes      = 64 << 10
+	smallWriteBytes = 16 << 10
+	writeTimeout    = 30 * time.Second
 	// lingerTime is how long a client has to read its last reply before its unread requests cause a reset.
 	lingerTime = 500 * time.Millisecond
 )
@@ -39,6 +40,7 @@ type client struct {
 
 	// These belong to that goroutine.
 	words         wordCache
+	recent        recentCommand
 	authenticated bool
 	closing       bool
 	replies       replyMode
@@ -189,10 +191,12 @@ func (c *client) flush() error {
 	if c.out.Len() == 0 {
 		return nil
 	}
-	// The deadline is lifted afterwards, because TLS may write in the course of a later read.
-	_ = c.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+	// A timer costs more than a lookup does, and a small write that stalls holds next to nothing.
+	if c.out.Len() > smallWriteBytes || c.server.options.IdleTimeout > 0 {
+		_ = c.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+		defer func() { _ = c.conn.SetWriteDeadline(time.Time{}) }()
+	}
 	n, err := c.conn.Write(c.out.Bytes())
-	_ = c.conn.SetWriteDeadline(time.Time{})
 	c.server.counters.bytesOut.Add(int64(n))
 	c.out.Truncate(0)
 	if err != nil {

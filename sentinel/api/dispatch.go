@@ -50,7 +50,7 @@ func (s *Server) logPanic(cause any) {
 
 // authorize finds the command, and makes Redis's checks in Redis's order.
 func (c *client) authorize(words []string) (*command, []string, error) {
-	cmd, args, err := c.server.commands.find(words)
+	cmd, args, err := c.recent.find(c.server.commands, words)
 	if c.onProbation && (err != nil || !cmd.is(handshake)) {
 		c.turnAway(errMaxClients)
 		return nil, nil, errHangUp
@@ -127,6 +127,23 @@ func unknownCommand(words []string) error {
 }
 
 func clip(text string, length int) string { return text[:min(len(text), length)] }
+
+// recentCommand spares a client that repeats a subcommand the search for it.
+type recentCommand struct {
+	name, subcommand string
+	cmd              *command
+}
+
+func (r *recentCommand) find(commands *commandSet, words []string) (*command, []string, error) {
+	if r.cmd != nil && len(words) > 1 && words[0] == r.name && words[1] == r.subcommand {
+		return r.cmd, words[2:], nil
+	}
+	cmd, args, err := commands.find(words)
+	if err == nil && len(args) == len(words)-2 {
+		*r = recentCommand{name: words[0], subcommand: words[1], cmd: cmd}
+	}
+	return cmd, args, err
+}
 
 // wordCache turns requests into strings. A word that repeats the previous request's costs no allocation.
 type wordCache []string
