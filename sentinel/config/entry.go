@@ -33,10 +33,11 @@ func (d directive) key() key {
 	if len(args) > 0 && (d.name == monitorDirective || slices.Contains(groupNames, d.name)) {
 		k.Group, args = args[0], args[1:]
 	}
-	k.Item = words.Join(args[:min(len(args), itemWords[d.name])]...)
-	if d.name == "sentinel rename-command" {
-		k.Item = strings.ToUpper(k.Item)
+	item := slices.Clone(args[:min(len(args), itemWords[d.name])])
+	if d.name == "sentinel rename-command" && len(item) > 0 {
+		item[0] = strings.ToUpper(item[0])
 	}
+	k.Item = words.Join(item...)
 	return k
 }
 

@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/picket-ha/picket/internal/words"
 )
 
 // Load reads the configuration that the command line names, and lays the saved state over it.
@@ -58,6 +56,9 @@ func Load(args []string, stdin io.Reader) (*Store, error) {
 	return s, nil
 }
 
+// errNoSuchGroup leaves the name out: with two arguments swapped, it is a password.
+var errNoSuchGroup = errors.New(`no such master: its first argument must be the name on a "sentinel monitor" line, in the same case`)
+
 // apply takes the lines about groups last, so that the order of lines is free.
 func (c *Config) apply(directives []directive) error {
 	groups := map[string]int{}
@@ -87,7 +88,7 @@ func (c *Config) apply(directives []directive) error {
 		}
 		i, ok := groups[d.args[0]]
 		if !ok {
-			return d.fail(fmt.Errorf("no such master: there is no line \"%s %s ...\"", monitorDirective, words.Quote(d.args[0])))
+			return d.fail(errNoSuchGroup)
 		}
 		if err := c.applyToGroup(&c.Groups[i], d); err != nil {
 			return d.fail(err)

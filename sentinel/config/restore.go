@@ -14,16 +14,16 @@ func (s *Store) restore(st state) {
 	c.CurrentEpoch = max(c.CurrentEpoch, st.CurrentEpoch)
 
 	c.Groups = slices.DeleteFunc(c.Groups, func(g Group) bool {
-		return slices.Contains(st.Removed, removedGroup{g.Name, g.Master})
+		return slices.Contains(st.Removed, removedGroup{g.Name, s.declaredMaster(g.Name)})
 	})
+	digests := s.learnedDigests()
 	for _, saved := range st.Groups {
 		i := c.groupIndex(saved.Name)
 		switch {
-		case saved.Was != s.learnedDigest(saved.Name) && i >= 0:
+		case saved.Was != digests[saved.Name] && i >= 0:
 			c.Groups[i].Learned = merge(c.Groups[i].Learned, saved.Learned)
 		case i >= 0:
 			// The sources have not been edited, so they know nothing that the state does not.
-			saved.LeaderEpoch = max(saved.LeaderEpoch, c.Groups[i].LeaderEpoch)
 			c.Groups[i].Learned = saved.Learned
 		case saved.Was == "":
 			added := c.defaultGroup(saved.Name)

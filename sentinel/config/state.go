@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/picket-ha/picket/internal/status"
 )
 
 const (
@@ -40,8 +38,8 @@ type savedGroup struct {
 
 // removedGroup stays removed for as long as the sources name the same master.
 type removedGroup struct {
-	Name   string      `json:"name"`
-	Master status.Addr `json:"master"`
+	Name string `json:"name"`
+	Was  string `json:"was"`
 }
 
 // change holds for as long as the sources say what they said when it was saved.
@@ -71,32 +69,41 @@ func (s *Store) declaredDigest(k key) string {
 	return digest(lines...)
 }
 
-func (s *Store) learnedDigest(group string) string {
-	l, declared := s.declaredLearned[group]
-	if !declared {
-		return ""
+// declaredMaster is a group's monitor line without the quorum; empty if there is none.
+func (s *Store) declaredMaster(group string) string {
+	line := s.declared[monitorKey(group)].line
+	return line[:max(0, strings.LastIndexByte(line, ' '))]
+}
+
+// learnedDigests sums up, by group, what the sources say of its master, epoch, replicas and peers.
+func (s *Store) learnedDigests() map[string]string {
+	lines := map[string][]string{}
+	for k, e := range s.declared {
+		switch {
+		case k.Directive == monitorDirective:
+			lines[k.Group] = append(lines[k.Group], s.declaredMaster(k.Group))
+		case k.isLearned() && k.Group != "":
+			lines[k.Group] = append(lines[k.Group], e.line)
+		}
 	}
-	lines := []string{fmt.Sprint("master ", l.Master, " ", l.ConfigEpoch)}
-	for _, r := range l.Replicas {
-		lines = append(lines, r.String())
+	digests := map[string]string{}
+	for group, said := range lines {
+		slices.Sort(said)
+		digests[group] = digest(said...)
 	}
-	for _, p := range l.Peers {
-		lines = append(lines, p.ID+" "+p.Addr.String())
-	}
-	slices.Sort(lines)
-	return digest(lines...)
+	return digests
 }
 
 func (s *Store) newState(c *Config, entries []entry) state {
 	st := state{Format: stateFormat, MyID: c.MyID, CurrentEpoch: c.CurrentEpoch}
-	wanted := byKey(entries)
+	wanted, digests := byKey(entries), s.learnedDigests()
 	isWatched := func(group string) bool { return wanted[monitorKey(group)].line != "" }
 	for _, g := range c.Groups {
-		st.Groups = append(st.Groups, savedGroup{g.Name, g.Learned, s.learnedDigest(g.Name)})
+		st.Groups = append(st.Groups, savedGroup{g.Name, g.Learned, digests[g.Name]})
 	}
-	for name, l := range s.declaredLearned {
+	for name := range digests {
 		if !isWatched(name) {
-			st.Removed = append(st.Removed, removedGroup{name, l.Master})
+			st.Removed = append(st.Removed, removedGroup{name, s.declaredMaster(name)})
 		}
 	}
 	for _, e := range entries {

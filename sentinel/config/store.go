@@ -27,9 +27,8 @@ type Store struct {
 	mu sync.Mutex
 
 	// declared is what the sources say now, defaults included; written holds the keys that have a line.
-	declared        map[key]entry
-	declaredLearned map[string]Learned
-	written         map[key]bool
+	declared map[key]entry
+	written  map[key]bool
 	// elsewhere holds the keys set outside the config file, and groupsElsewhere the groups that they are about.
 	elsewhere       map[key]bool
 	groupsElsewhere map[string]bool
@@ -49,14 +48,12 @@ func newStore(c Config, src *sources) *Store {
 	s := &Store{
 		Config:          c,
 		declared:        byKey(c.entries()),
-		declaredLearned: map[string]Learned{},
 		written:         map[key]bool{},
 		elsewhere:       map[key]bool{},
 		groupsElsewhere: map[string]bool{},
 		fileText:        src.fileText,
 	}
 	for _, g := range c.Groups {
-		s.declaredLearned[g.Name] = g.Learned
 		s.written[key{Directive: quorumDirective, Group: g.Name}] = true
 	}
 	for _, d := range src.directives {
@@ -107,7 +104,7 @@ func (s *Store) Save(c Config, users [][]string) error {
 
 	var fileErr, stateErr error
 	if s.target != "" {
-		if err := s.rewrite(c.Groups, entries); err != nil {
+		if err := s.rewrite(entries); err != nil {
 			fileErr = fmt.Errorf("saving the config file: %w", err)
 		}
 	}
