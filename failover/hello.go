@@ -1,0 +1,215 @@
+package failover
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	maxPeers = 256
+	// maxEpoch leaves room to count on from any epoch that is heard.
+	maxEpoch = math.MaxInt64 / 2
+	// maxVoteHold bounds how long a real Sentinel is left to use a vote.
+	maxVoteHold = 30 * time.Second
+)
+
+// peer is another supervisor of the group: a monitor, or a real Sentinel.
+type peer struct {
+	id        string
+	addr      Addr
+	lastHello time.Time
+	shownDown time.Time
+}
+
+type hellos struct {
+	due time.Time
+	// epoch is the highest heard from another supervisor.
+	epoch uint64
+	// The last vote given to a real Sentinel.
+	voteEpoch uint64
+	votedFor  string
+	votedAt   time.Time
+}
+
+func (s *Supervisor) seedPeers(peers map[string]Addr) {
+	for _, id := range slices.Sorted(maps.Keys(peers)) {
+		if id != s.id {
+			s.peers = append(s.peers, &peer{id: id, addr: peers[id], lastHello: s.now})
+			s.do(Introduce{ID: id, Addr: peers[id]})
+		}
+	}
+}
+
+func (s *Supervisor) peer(id string) *peer {
+	if i := slices.IndexFunc(s.peers, func(p *peer) bool { return p.id == id }); i >= 0 {
+		return s.peers[i]
+	}
+	return nil
+}
+
+// ForgetPeers drops the supervisors that match.
+func (s *Supervisor) ForgetPeers(match func(id string, addr Addr) bool) {
+	before := len(s.peers)
+	s.peers = slices.DeleteFunc(s.peers, func(p *peer) bool { return match(p.id, p.addr) })
+	if len(s.peers) != before {
+		s.do(Save{})
+	}
+}
+
+// forgetUnseated drops the dead monitors whose seats have gone to others.
+func (s *Supervisor) forgetUnseated(previous Cluster) {
+	s.ForgetPeers(func(id string, _ Addr) bool {
+		peer := s.cluster.Peers[id]
+		return len(s.cluster.Seats) > 0 && slices.Contains(previous.Seats, id) &&
+			!slices.Contains(s.cluster.Seats, id) && !peer.Alive && !peer.Sentinel
+	})
+}
+
+// Heard takes a hello for this group from the channel of one of its nodes.
+func (s *Supervisor) Heard(carrier Addr, h Hello) {
+	n := s.at(carrier)
+	if n == nil || n.info == nil || h.ID == s.id || h.Epoch > maxEpoch || h.MasterEpoch > maxEpoch || h.Master.Port == 0 {
+		return
+	}
+	seated := slices.Contains(s.cluster.Seats, h.ID)
+	known := seated || slices.ContainsFunc(s.peers, func(p *peer) bool { return p.id == h.ID || p.addr == h.Addr })
+	if !known && !s.believe(n, h) {
+		return
+	}
+	p := s.meet(h)
+	if p == nil {
+		return
+	}
+	s.hellos.epoch = max(s.hellos.epoch, h.Epoch)
+	if s.cluster.Peers[h.ID].Sentinel && h.MasterEpoch >= s.record.MasterEpoch {
+		s.lookups.doubtSince = noTime
+	}
+	// Within a working cluster the record brings the same news, with its evidence.
+	if h.MasterEpoch > s.record.MasterEpoch && !(seated && s.cluster.Majority && s.cluster.Current && s.record == s.committed) {
+		if master := s.visit(h.Master); master != nil {
+			s.publishPeer("+config-update-from", p)
+			s.use(s.record.succeededBy(master.addr, h.MasterEpoch))
+		}
+	}
+}
+
+// believe decides on the hello of an unknown supervisor. An address can pass to another deployment
+// with the same group name, so both the carrier and the master named must hold this group's history.
+func (s *Supervisor) believe(carrier *node, h Hello) bool {
+	if len(s.chain) == 0 {
+		return carrier == s.master()
+	}
+	if !carrier.placed {
+		carrier.foreignHello = carrier.foreignHello || !carrier.info.Loading && !carrier.follows
+		return false
+	}
+	named := s.find(h.Master)
+	if named == nil && h.MasterEpoch > s.record.MasterEpoch {
+		named = s.visit(h.Master)
+	}
+	if named == nil {
+		return carrier == s.master()
+	}
+	return named == s.master() || named.placed
+}
+
+// meet notes a supervisor's hello, and answers a newcomer at once.
+func (s *Supervisor) meet(h Hello) *peer {
+	p := s.peer(h.ID)
+	if p == nil || p.addr != h.Addr {
+		for _, other := range s.peers {
+			if other.addr == h.Addr {
+				s.publishPeer("+sentinel-invalid-addr", other)
+			}
+		}
+		s.ForgetPeers(func(_ string, addr Addr) bool { return addr == h.Addr })
+		switch {
+		case p != nil:
+			p.addr = h.Addr
+			s.publishMaster("+sentinel-address-switch", fmt.Sprintf(" ip %s port %d for %s", h.Addr.Host, h.Addr.Port, h.ID))
+		case len(s.peers) >= maxPeers:
+			return nil
+		default:
+			p = &peer{id: h.ID, addr: h.Addr}
+			s.peers = append(s.peers, p)
+			s.publishPeer("+sentinel", p)
+		}
+		s.hellos.due = s.now
+		s.do(Save{})
+	}
+	p.lastHello = s.now
+	s.do(Introduce{ID: p.id, Addr: p.addr})
+	return p
+}
+
+// greet publishes on the master, which relays to its replicas, and on them when it cannot.
+// Nothing is published on a node that may be someone else's.
+func (s *Supervisor) greet() {
+	if len(s.chain) == 0 || !s.reached(s.hellos.due) {
+		return
+	}
+	master := s.master()
+	hello := Hello{ID: s.id, Epoch: s.latestEpoch(), Master: s.announced(master), MasterEpoch: s.record.MasterEpoch}
+	relayed := s.inTouch(master) && master.info.Master && master.standing > loading && (master.placed || s.listened(master))
+	sent := relayed
+	if relayed {
+		s.do(Greet{Node: master.addr, Hello: hello})
+	}
+	for n := range s.replicas {
+		ours := n.placed || n.standing > loading && s.listened(n)
+		if s.inTouch(n) && ours && !n.info.Master && !(relayed && n.linked) && (!relayed || s.amongSentinels()) {
+			s.do(Greet{Node: n.addr, Hello: hello})
+			sent = true
+		}
+	}
+	// A new master is greeted as soon as it is seen to be one: real Sentinels learn of it no other way.
+	if sent && (relayed || master.infoAsked.After(s.recordSince) || !s.inTouch(master)) {
+		s.hellos.due = s.nextTick(s.settings.HelloPeriod)
+		s.reached(s.hellos.due)
+	}
+}
+
+func (s *Supervisor) latestEpoch() uint64 { return max(s.record.Epoch, s.hellos.epoch) }
+
+func (s *Supervisor) amongSentinels() bool {
+	return slices.ContainsFunc(s.peers, func(p *peer) bool {
+		return s.cluster.Peers[p.id].Sentinel && s.cluster.Peers[p.id].Alive
+	})
+}
+
+// awaitingSentinel reports whether a real Sentinel may be failing over with this monitor's vote.
+func (s *Supervisor) awaitingSentinel() bool {
+	return !s.hellos.votedAt.IsZero() && s.record.MasterEpoch < s.hellos.voteEpoch &&
+		!s.lasted(s.hellos.votedAt, min(s.settings.FailoverTimeout, maxVoteHold))
+}
+
+// Ballot is the answer to a real Sentinel's question.
+type Ballot struct {
+	Down   bool
+	Leader string
+	Epoch  uint64
+}
+
+// Vote answers a real Sentinel about a master, if it is this group's. It gives a vote only while
+// Picket's monitors are too few to act, once per epoch. Save the memory before replying.
+func (s *Supervisor) Vote(master Addr, epoch uint64, candidate string) (Ballot, bool) {
+	if s.find(master) != s.master() {
+		return Ballot{}, false
+	}
+	ballot := Ballot{Down: s.own.verdict != Up}
+	if candidate == "*" {
+		return ballot, true
+	}
+	free := s.peer(candidate) != nil && !s.record.deciding() && !(s.mayAct() && s.countVoters() >= s.needed())
+	if free && epoch > s.hellos.voteEpoch && epoch > s.record.MasterEpoch && epoch >= s.hellos.epoch && epoch <= maxEpoch {
+		s.hellos.epoch, s.hellos.voteEpoch, s.hellos.votedFor, s.hellos.votedAt = epoch, epoch, candidate, s.now
+		s.publish("+new-epoch", fmt.Sprint(epoch))
+		s.publish("+vote-for-leader", fmt.Sprintf("%s %d", candidate, epoch))
+		s.do(Save{})
+	}
+	ballot.Leader, ballot.Epoch = s.hellos.votedFor, s.hellos.voteEpoch
+	return ballot, true
+}

@@ -1,0 +1,189 @@
+package failover
+
+import "time"
+
+const (
+	// A dead master must be seen within moments of its return, before it takes writes or its
+	// replicas sync from it.
+	masterRedial  = 25 * time.Millisecond
+	replicaRedial = 100 * time.Millisecond
+	// closeWatch is the time between reads of INFO while something is amiss.
+	closeWatch = 100 * time.Millisecond
+)
+
+type probeState struct {
+	probing   bool
+	probeSent time.Time
+	nextProbe time.Time
+	// wantInfo asks for a probe with INFO as soon as possible.
+	wantInfo bool
+	// unanswered is when the first probe since the last valid reply left.
+	unanswered           time.Time
+	lastValid, lastReply time.Time
+	probed               bool
+	trouble              Trouble
+	detail               string
+	denied               Rights
+}
+
+// Probed takes the answer to a [Probe].
+func (s *Supervisor) Probed(a Answer) {
+	n := s.at(a.Node)
+	if n == nil || !n.probing {
+		return
+	}
+	n.probing, n.probed = false, true
+	n.trouble, n.detail, n.denied = a.Trouble, a.Detail, a.Denied
+	if a.IP != "" {
+		n.ip = a.IP
+	}
+	if a.Trouble != Refused && a.Trouble != Unanswered {
+		n.lastReply = s.now
+	}
+	if a.Trouble == NoTrouble {
+		n.lastValid = s.now
+	}
+	if a.Trouble == NoTrouble || a.Trouble == Blind {
+		n.unanswered = time.Time{}
+	}
+	if !n.ordering && a.Session != n.brokenSession {
+		n.session = a.Session
+	}
+	// INFO that was asked for before an order ended may show the state before that order.
+	if a.Info != nil && n.probeSent.After(n.obeyedAt) {
+		s.observe(n, a.Info, n.probeSent)
+	} else if a.Info != nil {
+		n.wantInfo = true
+	}
+	n.nextProbe = s.nextTick(s.pingPeriod(n))
+}
+
+// Disconnected says that a node closed an idle connection. That is only a hint, so it is probed.
+func (s *Supervisor) Disconnected(addr Addr) {
+	if n := s.at(addr); n != nil {
+		n.wantInfo = true
+	}
+}
+
+func (s *Supervisor) observe(n *node, info *Info, asked time.Time) {
+	previous := n.info
+	n.info, n.infoAsked, n.infoAt = info, asked, s.now
+	switch {
+	case previous == nil || previous.RunID != info.RunID:
+		n.runSince, n.roleSince = s.now, s.now
+		n.foreignHello, n.assessment, n.following = false, assessment{}, following{}
+		if previous != nil {
+			s.publishNode("+reboot", n, "")
+		}
+	case info.LinkUp && previous.LinkUp && info.Offset > previous.Offset:
+		n.fedAt = s.now
+	}
+	if previous != nil && previous.Master != info.Master {
+		n.roleSince = s.now
+		s.publishRoleChange(n)
+	}
+	if n == s.master() && asked.After(s.recordSince) && len(s.chain) > 0 && s.intact() && (info.Master || info.parked()) {
+		s.chain = s.record.Chain.with(eraOf(info))
+	}
+	if n.belongs() && (s.chain.index(info.ReplID) >= 0 || len(s.chain) == 0 && n == s.master() && info.Master) {
+		s.discover(n)
+	}
+}
+
+// readSince reports whether a node's INFO was asked for after a moment, and otherwise asks again.
+func (s *Supervisor) readSince(n *node, since time.Time) bool {
+	if n.info != nil && !n.infoAsked.Before(since) {
+		return true
+	}
+	if n.trouble == NoTrouble && n.probeSent.Before(since) || !n.probing && n.trouble == NoTrouble {
+		n.wantInfo = true
+	}
+	return false
+}
+
+func (s *Supervisor) probeAll() {
+	for _, n := range s.nodes {
+		n.wantInfo = true
+	}
+}
+
+func (s *Supervisor) probe() {
+	for _, n := range s.nodes {
+		if n.probing {
+			continue
+		}
+		infoDue := n.infoAsked.Add(s.infoPeriod(n))
+		// The reads of a calm group ride on its pings, which all groups send together.
+		urgent := n.trouble == NoTrouble && s.infoPeriod(n) < s.settings.InfoPeriod && s.reached(infoDue)
+		if !n.wantInfo && !urgent && !s.reached(n.nextProbe) {
+			continue
+		}
+		info := n.wantInfo || n.trouble != NoTrouble || s.now.Add(s.pingPeriod(n)/2).After(infoDue) || urgent
+		n.probing, n.probeSent, n.wantInfo = true, s.now, false
+		if n.unanswered.IsZero() {
+			n.unanswered = s.now
+		}
+		s.do(Probe{Node: n.addr, Info: info, LastIP: n.ip, Timeout: max(s.settings.DownAfter, 2*answerTime)})
+		s.reached(n.unanswered.Add(s.lateAfter()))
+	}
+}
+
+// pingPeriod keeps the time before the first unanswered probe of a master small beside down-after.
+func (s *Supervisor) pingPeriod(n *node) time.Duration {
+	period := s.settings.DownAfter / 2
+	if n == s.master() {
+		period = s.settings.DownAfter / 10
+	}
+	switch {
+	case n.trouble == Refused && n == s.master():
+		period = masterRedial
+	case n.trouble == Refused && n.member.Led && s.turn(true) == 0:
+		period = 2 * masterRedial
+	case n.trouble == Refused && (n.member.Led || s.own.verdict != Up || s.now.Sub(n.unanswered) < time.Minute),
+		n.trouble == Unanswered:
+		period = min(period, replicaRedial)
+	}
+	return max(min(period, s.settings.PingPeriod), time.Millisecond)
+}
+
+func (s *Supervisor) infoPeriod(n *node) time.Duration {
+	switch {
+	case s.run != nil:
+		// The driver reads through its orders.
+		return min(closeWatch, s.settings.InfoPeriod)
+	case !s.agreement.since.IsZero():
+		return s.backoff(s.agreement.since)
+	case s.record.repointing() && s.record.Op.Driver == s.id:
+		return s.backoff(s.recordSince)
+	case s.own.verdict != Up, s.late(s.master()), s.cutOff.watching(), s.record.Op != nil,
+		s.now.Sub(n.unsettledSince) < guestTime:
+		return min(closeWatch, s.settings.InfoPeriod, s.settings.DownAfter/10)
+	}
+	return s.settings.InfoPeriod
+}
+
+// nextTick aligns periodic work to the clock, so that one wake-up serves many groups.
+func (s *Supervisor) nextTick(period time.Duration) time.Time {
+	return s.now.Add(period - time.Duration(s.now.UnixNano())%period)
+}
+
+func (s *Supervisor) lateAfter() time.Duration {
+	return min(s.settings.DownAfter/4, 500*time.Millisecond)
+}
+
+// late reports whether a node is keeping a probe waiting, though it is not yet down.
+func (s *Supervisor) late(n *node) bool { return s.lasted(n.unanswered, s.lateAfter()) }
+
+func (s *Supervisor) silent(n *node) bool { return s.lasted(n.unanswered, s.settings.DownAfter) }
+
+func (s *Supervisor) down(n *node) bool { return n.trouble == Refused || s.silent(n) }
+
+// inTouch reports whether a node is answering this monitor.
+func (s *Supervisor) inTouch(n *node) bool {
+	return n.info != nil && n.trouble == NoTrouble && !s.late(n)
+}
+
+// fed reports whether a replica is still receiving from its master.
+func (s *Supervisor) fed(n *node, within time.Duration) bool {
+	return n.info != nil && n.info.LinkUp && !n.fedAt.IsZero() && !s.lasted(n.fedAt, within)
+}

@@ -1,0 +1,169 @@
+package failover
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// The ways in which a requested failover is refused.
+var (
+	ErrInProgress  = errors.New("an operation is in progress")
+	ErrNoMajority  = errors.New("this monitor cannot reach a majority")
+	ErrNoCandidate = errors.New("no suitable replica")
+)
+
+// request is an operator's SENTINEL FAILOVER, until its operation is committed.
+type request struct {
+	to    Addr
+	force bool
+	since time.Time
+	// epoch is set once the operation has been proposed.
+	epoch uint64
+}
+
+// Request asks for a switchover, or for a failover if the master does not answer. To may be zero.
+// Force overrides every wait and refusal but priority 0. Unless it fails at once, a [Reply] follows.
+func (s *Supervisor) Request(to Addr, force bool) error {
+	switch {
+	case s.request != nil, !force && (s.record.Op != nil || s.run != nil):
+		return ErrInProgress
+	case !s.mayAct():
+		return ErrNoMajority
+	}
+	s.request = &request{to: to, force: force, since: s.now}
+	return nil
+}
+
+func (s *Supervisor) serveRequest() {
+	r := s.request
+	switch {
+	case r == nil || s.committing:
+	case r.epoch != 0 && s.record.Epoch == r.epoch && s.record.Op != nil && s.record.Op.Driver == s.id:
+		s.reply(nil)
+	case !s.mayAct() || s.lasted(r.since, 3*answerTime):
+		s.reply(ErrNoMajority)
+	case !r.force && s.record.Op != nil:
+		s.reply(ErrInProgress)
+	default:
+		master := s.master()
+		read, complete := s.survey(r.since)
+		if (!complete || !read(master) && s.own.verdict == Up) && !s.lasted(r.since, answerTime) {
+			return
+		}
+		op, err := s.requestedOp(r, read)
+		if err != nil {
+			s.explain("requested failover refused: %v", err)
+			s.reply(err)
+		} else if s.begin(op) {
+			r.epoch = op.Epoch
+		}
+	}
+}
+
+func (s *Supervisor) reply(err error) {
+	s.request = nil
+	s.do(Reply{Err: err})
+}
+
+func (s *Supervisor) requestedOp(r *request, read func(*node) bool) (*Op, error) {
+	op, master := s.newOp(KindFailover, causeRequested), s.master()
+	op.Force, op.Unsettled = r.force, s.record.deciding()
+	if !r.to.IsZero() {
+		n := s.find(r.to)
+		if n == nil || !n.belongs() || n == master {
+			return nil, fmt.Errorf("%w: %s is not a replica of this group", ErrNoCandidate, r.to)
+		}
+		op.Target = n.addr
+	}
+	if read(master) && master.info.HandingOver {
+		return nil, ErrInProgress
+	}
+	if read(master) && s.sound() && !r.force {
+		op.Kind = KindSwitchover
+		return op, s.chooseSwitchoverTarget(op, read)
+	}
+	c := s.choose(op, read, s.now)
+	if c.target == nil || c.target == master && master.info.Master || !op.Target.IsZero() && c.target.addr != op.Target {
+		return nil, fmt.Errorf("%w: %s", ErrNoCandidate, describeCandidates(s.candidates(op, choice{}, read)))
+	}
+	if c.target.standing == stranger {
+		op.Target = c.target.addr
+	}
+	return op, nil
+}
+
+func (s *Supervisor) chooseSwitchoverTarget(op *Op, read func(*node) bool) error {
+	master := s.master()
+	switch {
+	case master.denied&RightSlaveOf != 0:
+		return fmt.Errorf("%w: the master denies SLAVEOF", ErrNoCandidate)
+	case s.needsPause() && master.denied&RightPause != 0:
+		return fmt.Errorf("%w: before Redis 7.0, and with writable replicas, "+
+			"a switchover needs CLIENT PAUSE, which the master denies", ErrNoCandidate)
+	}
+	var best *node
+	for n := range s.replicas {
+		if !read(n) || !n.linked || n.standing != current || n.denied&RightSlaveOf != 0 || !s.announceable(op, n) ||
+			!op.Target.IsZero() && n.addr != op.Target {
+			continue
+		}
+		if best == nil || cmp.Or(cmp.Compare(n.info.Priority, best.info.Priority), compareVersions(n, best),
+			best.position.compare(n.position)) < 0 {
+			best = n
+		}
+	}
+	if best == nil {
+		return fmt.Errorf("%w: none is linked to the master, answering, and of a priority above 0", ErrNoCandidate)
+	}
+	op.Target = best.addr
+	return nil
+}
+
+// Admit returns the change that lets a stranger in. It will be made a replica, and lose its data.
+func (s *Supervisor) Admit(addr Addr) (Change, error) {
+	n := s.find(addr)
+	if n == nil || !n.belongs() || !s.inTouch(n) || n.standing != stranger {
+		return Change{}, fmt.Errorf("%s is not a stranger in group %s", addr, s.name)
+	}
+	return Change{Kind: ChangeAdmit, Group: s.name, By: s.id, Node: n.addr, RunID: n.info.RunID}, nil
+}
+
+// Forget returns the change that drops a dead node or a stranger; none if the group has no such address.
+func (s *Supervisor) Forget(addr Addr) ([]Change, error) {
+	n := s.find(addr)
+	switch {
+	case n == nil || !n.recorded():
+		return nil, nil
+	case n == s.master():
+		return nil, fmt.Errorf("%s is the master of group %s", addr, s.name)
+	case s.record.deciding():
+		return nil, fmt.Errorf("group %s is in a failover: finish it with SENTINEL FAILOVER %[1]s FORCE", s.name)
+	case !s.down(n) && n.standing != stranger:
+		return nil, fmt.Errorf("%s is alive in group %s", addr, s.name)
+	}
+	return s.drop([]Addr{n.addr}), nil
+}
+
+// Reset hides the replicas and peers for a moment, as if they had to be found again, and forgets the
+// dead ones. What a failover needs is kept.
+func (s *Supervisor) Reset() []Change {
+	s.hiddenUntil = s.now.Add(answerTime)
+	s.publishMaster("+reset-master", "")
+	s.ForgetPeers(func(id string, _ Addr) bool { return !s.cluster.Peers[id].Alive })
+	var dead []Addr
+	for n := range s.replicas {
+		if s.sound() && s.down(n) {
+			dead = append(dead, n.addr)
+		}
+	}
+	return s.drop(dead)
+}
+
+func (s *Supervisor) drop(nodes []Addr) []Change {
+	if len(nodes) == 0 {
+		return nil
+	}
+	return []Change{{Kind: ChangeDrop, Group: s.name, By: s.id, Nodes: nodes}}
+}

@@ -1,0 +1,127 @@
+package failover
+
+import (
+	"slices"
+	"time"
+
+	"github.com/picket-ha/picket/internal/status"
+)
+
+// Status is a snapshot of the group, as of the last Step.
+func (s *Supervisor) Status() *status.Group {
+	g := &status.Group{
+		Name: s.name, Epoch: s.record.MasterEpoch, Master: s.nodeStatus(s.master()),
+		Ready: s.ready(), AgreedDownSince: s.agreement.since, FailoverState: s.failoverState(),
+		Quorum: s.settings.Quorum, DownAfter: s.settings.DownAfter,
+		FailoverTimeout: s.settings.FailoverTimeout, ParallelSyncs: s.settings.ParallelSyncs,
+		Problems: s.problems(), History: s.record.History,
+		Replicas: []status.Node{}, Peers: []status.Peer{},
+	}
+	if s.record.Op != nil {
+		g.History = append(slices.Clone(g.History), s.record.Op.Operation)
+	}
+	if s.now.Before(s.hiddenUntil) {
+		return g
+	}
+	for n := range s.replicas {
+		g.Replicas = append(g.Replicas, s.nodeStatus(n))
+	}
+	for _, p := range s.peers {
+		g.Peers = append(g.Peers, s.peerStatus(p))
+	}
+	return g
+}
+
+func (s *Supervisor) nodeStatus(n *node) status.Node {
+	node := status.Node{
+		Link: status.Link{
+			Addr: s.announced(n), Connected: n.probed && (n.trouble == NoTrouble || n.trouble == Unwell),
+			PingSent: n.unanswered, LastValidReply: n.lastValid, LastReply: n.lastReply, DownSince: n.shownDown,
+		},
+		Role: roleName(n == s.master()), RoleSince: n.roleSince, Priority: 100, Announced: true,
+	}
+	info := n.info
+	if info == nil {
+		return node
+	}
+	node.RunID, node.InfoAt, node.InfoText = info.RunID, n.infoAt, info.Text
+	node.Role, node.Follows, node.LinkUp = roleName(info.Master), info.Follows, info.LinkUp
+	node.LinkDownTime = max(info.LinkDownFor, -time.Second)
+	node.Priority, node.Offset, node.Announced = info.Priority, info.Offset, info.Announced
+	if n != s.master() && !n.shownDown.IsZero() {
+		node.Unfit = s.unreadable(n)
+	}
+	return node
+}
+
+func (s *Supervisor) peerStatus(p *peer) status.Peer {
+	link, heard := s.cluster.Peers[p.id], s.now
+	peer := status.Peer{ID: p.id, LastHello: p.lastHello, Sentinel: link.Sentinel}
+	if !link.Alive {
+		heard = latest(link.Since, s.started)
+		peer.PingSent = heard
+	}
+	peer.Addr, peer.Connected, peer.DownSince = p.addr, link.Alive, p.shownDown
+	peer.LastReply, peer.LastValidReply = heard, heard
+	peer.MasterDown = link.Alive && s.reports[p.id].Verdict != Up && s.reports[p.id].Epoch == s.record.Epoch
+	return peer
+}
+
+// ready reports whether a crash of the master would be failed over now.
+func (s *Supervisor) ready() bool {
+	return s.mayAct() && s.countVoters() >= s.needed() && s.sound() && !s.record.deciding() && len(s.unrecordedEras()) == 0 &&
+		s.witnessed(func(n *node) bool { return n != s.master() && s.inTouch(n) }) &&
+		s.anyReplica(func(n *node) bool {
+			return n.recorded() && s.inTouch(n) && n.linked && n.standing == current && n.info.Priority != 0 && n.denied&RightSlaveOf == 0
+		})
+}
+
+func (s *Supervisor) failoverState() string {
+	switch op := s.record.Op; {
+	case op == nil || op.Driver != s.id:
+		return ""
+	case s.record.repointing():
+		return "reconf_slaves"
+	case op.To.IsZero():
+		return "select_slave"
+	}
+	return "wait_promotion"
+}
+
+// Usable counts the supervisors that answer, this one included, and says whether they suffice
+// to find the master down and to act on that.
+func (s *Supervisor) Usable() (count int, quorum, majority bool) {
+	count = 1
+	for _, p := range s.peers {
+		count += flag(s.cluster.Peers[p.id].Alive)
+	}
+	majority = s.mayAct() || s.amongSentinels() && count > (len(s.peers)+1)/2
+	return count, count >= s.settings.Quorum, majority
+}
+
+// Memory is what should survive a restart, and seeds the next supervisor.
+func (s *Supervisor) Memory() Seed {
+	seed := Seed{
+		Master: s.record.Master, MasterEpoch: s.record.MasterEpoch, Peers: map[string]Addr{},
+		Epoch: s.latestEpoch(), VoteEpoch: s.hellos.voteEpoch,
+	}
+	for n := range s.replicas {
+		seed.Replicas = append(seed.Replicas, n.addr)
+	}
+	for _, p := range s.peers {
+		seed.Peers[p.id] = p.addr
+	}
+	if len(s.record.Chain) > 0 {
+		seed.Remembered = s.record
+	}
+	return seed
+}
+
+// Subject names the master's process, if this monitor sees it at work. Two clusters with the same
+// subject supervise the same group.
+func (s *Supervisor) Subject() string {
+	if master := s.master(); len(s.chain) > 0 && s.inTouch(master) && s.intact() && master.info.Master {
+		return master.info.RunID
+	}
+	return ""
+}

@@ -1,0 +1,231 @@
+package failover
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	// answerTime is how long a node that is not known to be down gets to answer.
+	answerTime = time.Second
+	// turnTime is how long a monitor leaves a job to each one that is better placed.
+	turnTime = 200 * time.Millisecond
+	// commitRetry spaces proposals after one that failed or changed nothing.
+	commitRetry = 20 * time.Millisecond
+)
+
+// Supervisor is one monitor's mind on one group. It is not safe for concurrent use.
+type Supervisor struct {
+	id, name string
+	settings Settings
+	cluster  Cluster
+
+	// record is what this monitor goes by: the committed record, unless it knows better or has none.
+	record    *Record
+	committed *Record
+	// chain is the record's, with the master's newest id if that is not committed yet.
+	chain Chain
+	// recordSince is when the record last said something new of the master. Older INFO may predate that.
+	recordSince time.Time
+	// wanted is a master that an operator named and the record does not.
+	wanted Addr
+	// detached is set until that master turns out to belong with the committed record.
+	detached bool
+
+	nodes   []*node
+	peers   []*peer
+	reports map[string]Report
+
+	own       opinion
+	agreement agreement
+	run       *run
+	request   *request
+	orphan    orphan
+	repairs   repairs
+	cutOff    cutOff
+	hellos    hellos
+	lookups   lookups
+	// obstacle is why an agreed failover is not going ahead.
+	obstacle string
+	// hiddenUntil keeps replicas and peers out of replies just after a reset.
+	hiddenUntil time.Time
+
+	committing  bool
+	commitAfter time.Time
+	// proposedOn is the record that the commit in flight was decided on.
+	proposedOn *Record
+
+	started time.Time
+	now     time.Time
+	wake    time.Time
+	actions []Action
+}
+
+// New starts to supervise a group on behalf of the monitor id.
+func New(id, name string, settings Settings, seed Seed, now time.Time) *Supervisor {
+	s := &Supervisor{id: id, name: name, settings: settings, reports: map[string]Report{}, started: now, now: now}
+	s.hellos.epoch, s.hellos.voteEpoch = seed.Epoch, seed.VoteEpoch
+	s.lookups.doubtSince = now
+	if seed.Requested {
+		s.wanted, s.detached, s.lookups.requested = seed.Master, true, true
+	}
+	s.record = firstRecord(seed)
+	s.chain, s.recordSince = s.record.Chain, now
+	s.syncNodes(nil)
+	s.seedPeers(seed.Peers)
+	s.publishMaster("+monitor", fmt.Sprintf(" quorum %d", settings.Quorum))
+	return s
+}
+
+// Advance sets the time. Call it before each input, and Step after.
+func (s *Supervisor) Advance(now time.Time) {
+	// Decisions ask whether a node was read after an event, so no two inputs share an instant.
+	s.now = latest(now, s.now.Add(time.Nanosecond))
+}
+
+// Stalled says that this process did not run for a while, so silence in that time proves nothing.
+func (s *Supervisor) Stalled(gap time.Duration) {
+	for _, n := range s.nodes {
+		if !n.unanswered.IsZero() {
+			n.unanswered = earliest(n.unanswered.Add(gap), s.now)
+		}
+		n.wantInfo = true
+	}
+	s.cutOff.heard = s.now
+	s.lookups.doubt(s.now)
+}
+
+// Configure replaces the settings.
+func (s *Supervisor) Configure(settings Settings) {
+	s.settings = settings
+	s.probeAll()
+}
+
+// SetCluster replaces what is known of the other monitors. The supervisor does not change it.
+func (s *Supervisor) SetCluster(cluster Cluster) {
+	previous := s.cluster
+	s.cluster = cluster
+	s.forgetUnseated(previous)
+	if cluster.CutOff && !previous.CutOff {
+		s.lookups.doubt(s.now)
+	}
+}
+
+// Step decides. It returns what to do, and when to call it again if no input comes first.
+// The slice is valid until the next input.
+func (s *Supervisor) Step() ([]Action, time.Time) {
+	s.wake = s.now.Add(time.Minute)
+	s.orient()
+	s.assess()
+	s.releaseGuests()
+	s.judge()
+	s.agree()
+
+	s.serveRequest()
+	s.drive()
+	if s.mayAct() {
+		s.maybeBegin()
+		s.helpFence()
+		s.repair()
+	}
+	s.guardCutOff()
+	s.keepRecord()
+
+	s.judgeLookups()
+	s.announceChanges()
+	s.gossip()
+	s.greet()
+	s.probe()
+
+	actions := s.actions
+	s.actions = s.actions[:0]
+	return actions, s.wake
+}
+
+// Committed ends the commit in flight. On success, SetRecord has been given its result.
+func (s *Supervisor) Committed(err error) {
+	s.committing = false
+	confirmed := false
+	for _, n := range s.nodes {
+		if err == nil && n.session != 0 && n.proposedSession == n.session && n.confirmedSession != n.session {
+			n.confirmedSession, confirmed = n.session, true
+		}
+	}
+	if err != nil || s.committed == s.proposedOn && !confirmed {
+		s.commitAfter = s.now.Add(commitRetry)
+	}
+	if err == nil {
+		s.lookups.committed()
+	}
+}
+
+// commit proposes a change, unless another is in flight. Decisions are taken again at each step,
+// so one that had to wait is not lost.
+func (s *Supervisor) commit(c Change) bool {
+	if s.committing || !s.cluster.Majority || !s.cluster.Current || !s.reached(s.commitAfter) {
+		return false
+	}
+	c.Group, c.By = s.name, s.id
+	if s.committed != nil {
+		c.Epoch, c.Revision = s.committed.Epoch, s.committed.Revision
+	}
+	for _, n := range s.nodes {
+		n.proposedSession = n.session
+	}
+	s.committing, s.proposedOn, s.lookups.proposed = true, s.committed, s.now
+	s.do(Commit{Change: c})
+	return true
+}
+
+func (s *Supervisor) do(a Action) { s.actions = append(s.actions, a) }
+
+func (s *Supervisor) explain(format string, args ...any) {
+	s.do(Explain{Text: s.name + ": " + fmt.Sprintf(format, args...)})
+}
+
+// reached reports whether a deadline has come, and otherwise asks to be woken for it.
+func (s *Supervisor) reached(deadline time.Time) bool {
+	if !s.now.Before(deadline) {
+		return true
+	}
+	s.wake = earliest(s.wake, deadline)
+	return false
+}
+
+// lasted reports whether a state that began at since (zero if it does not hold) has lasted that long.
+func (s *Supervisor) lasted(since time.Time, d time.Duration) bool {
+	return !since.IsZero() && s.reached(since.Add(d))
+}
+
+// track keeps since at the time when a condition began to hold, and reports whether it changed.
+func (s *Supervisor) track(since *time.Time, holds bool) bool {
+	if holds == !since.IsZero() {
+		return false
+	}
+	*since = time.Time{}
+	if holds {
+		*since = s.now
+	}
+	return true
+}
+
+// backoff is the pause between two looks at something awaited since then: short at first.
+func (s *Supervisor) backoff(since time.Time) time.Duration {
+	return min(max(s.now.Sub(since)/4, 500*time.Microsecond), 100*time.Millisecond)
+}
+
+func earliest(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+var noTime time.Time

@@ -1,0 +1,301 @@
+package failover
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/picket-ha/picket/internal/status"
+)
+
+// Verdict is one monitor's judgement of a master.
+type Verdict string
+
+// The verdicts. All but Up are votes to act.
+const (
+	// Up also stands for a monitor that cannot tell.
+	Up Verdict = ""
+	// Gone: connections are refused. After down-after it becomes Silent.
+	Gone Verdict = "gone"
+	// Silent: no valid reply for down-after.
+	Silent Verdict = "silent"
+	// Restarted: another process answers at its address.
+	Restarted Verdict = "restarted"
+	// Deposed: it follows another node.
+	Deposed Verdict = "deposed"
+	// Parked: it follows nothing, and no operation is under way.
+	Parked Verdict = "parked"
+)
+
+// Report is what a monitor tells its peers about a group. Its JSON names are part of the peer protocol.
+type Report struct {
+	// Epoch and RunID say which master the verdict is about.
+	Epoch       uint64  `json:"epoch"`
+	RunID       string  `json:"run_id,omitempty"`
+	MasterEpoch uint64  `json:"master_epoch"`
+	Verdict     Verdict `json:"verdict,omitempty"`
+	// InTouch and Reach say whether the master answers this monitor, and how many replicas do.
+	InTouch bool `json:"in_touch,omitempty"`
+	Reach   int  `json:"reach,omitempty"`
+	// Aside is set while the monitor goes by another record, or has voted for a real Sentinel.
+	Aside bool `json:"aside,omitempty"`
+	// Driving is set while the monitor carries out the operation of Epoch.
+	Driving bool `json:"driving,omitempty"`
+	// Fenced is where the master stopped, if this monitor parked it for the driver of Epoch.
+	Fenced Point `json:"fenced,omitzero"`
+	Wanted Addr  `json:"wanted,omitzero"`
+	Quorum int   `json:"quorum"`
+	Safety
+}
+
+type opinion struct {
+	verdict Verdict
+	since   time.Time
+	// fenced is valid in fencedEpoch.
+	fenced      Point
+	fencedEpoch uint64
+	report      Report
+	sent        Report
+	// scriptKilled is set once SCRIPT KILL has been tried on this outage.
+	scriptKilled bool
+}
+
+type agreement struct {
+	// since is when a majority was first seen to judge the master down; zero if it does not.
+	since time.Time
+	cause Verdict
+	votes []status.Vote
+}
+
+// SetReport takes a peer's report; nil withdraws it.
+func (s *Supervisor) SetReport(id string, report *Report) {
+	if report == nil {
+		delete(s.reports, id)
+		return
+	}
+	s.reports[id] = *report
+}
+
+func (s *Supervisor) judge() {
+	master, verdict := s.master(), s.verdict()
+	if verdict != s.own.verdict && verdict != Up {
+		s.explain("master %s is %s%s", master.addr, verdict, parenthesised(master.detail))
+	}
+	s.own.verdict = verdict
+	if s.track(&s.own.since, verdict != Up) {
+		s.own.scriptKilled = false
+		s.probeAll()
+	}
+	if verdict == Silent && master.trouble == Unwell && !s.own.scriptKilled {
+		s.own.scriptKilled = s.sendUnconfirmed(master, Order{KillScript: true})
+	}
+
+	s.own.report = Report{
+		Epoch: s.record.Epoch, RunID: s.record.MasterRunID, MasterEpoch: s.record.MasterEpoch,
+		Verdict: verdict, InTouch: s.inTouch(master), Aside: s.aside(), Wanted: s.wanted,
+		Quorum: s.settings.Quorum, Safety: s.settings.Safety,
+	}
+	for n := range s.replicas {
+		if s.inTouch(n) {
+			s.own.report.Reach++
+		}
+	}
+	s.own.report.Driving = s.run != nil && s.mayAct()
+	if s.own.fencedEpoch == s.record.Epoch && s.record.deciding() {
+		s.own.report.Fenced = s.own.fenced
+	}
+}
+
+func (s *Supervisor) verdict() Verdict {
+	master := s.master()
+	switch {
+	case s.silent(master):
+		return Silent
+	case master.trouble == Refused && s.safety().CrashFailover:
+		return Gone
+	case master.trouble == Refused, master.trouble == Blind, len(s.chain) == 0, !s.readSince(master, s.recordSince):
+		return Up
+	case !s.intact() && (s.record.MasterRunID != "" || master.info.Master):
+		return Restarted
+	case master.info.Master, master.info.HandingOver, s.record.deciding():
+		return Up
+	case master.info.parked():
+		return Parked
+	}
+	return Deposed
+}
+
+func parenthesised(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
+}
+
+func (s *Supervisor) gossip() {
+	if s.own.report != s.own.sent {
+		s.own.sent = s.own.report
+		s.do(Gossip{Report: s.own.report})
+	}
+}
+
+// watchers yields the seated monitors that watch the group, dead or alive.
+func (s *Supervisor) watchers(yield func(string) bool) {
+	if !s.committed.Exists() {
+		return
+	}
+	for _, id := range s.committed.Watchers {
+		if slices.Contains(s.cluster.Seats, id) && !yield(id) {
+			return
+		}
+	}
+}
+
+// voters yields the watchers that can take part now, with their reports.
+func (s *Supervisor) voters(yield func(string, Report) bool) {
+	for id := range s.watchers {
+		report, known := s.reports[id]
+		if id == s.id {
+			report = s.own.report
+		} else if !known || !s.cluster.Peers[id].Alive {
+			continue
+		}
+		if !report.Aside && !yield(id, report) {
+			return
+		}
+	}
+}
+
+// safety combines the strictest value of each setting. A dead watcher's last report still counts.
+func (s *Supervisor) safety() Safety {
+	strictest := s.settings.Safety
+	for id := range s.watchers {
+		if report, known := s.reports[id]; known {
+			strictest.CrashFailover = strictest.CrashFailover && report.CrashFailover
+			strictest.Fencing = strictest.Fencing || report.Fencing
+			strictest.ConfirmedReplicas = max(strictest.ConfirmedReplicas, report.ConfirmedReplicas)
+		}
+	}
+	return strictest
+}
+
+// majority is more than half of the group's supervisors. Real Sentinels count, so that they and
+// Picket's monitors can never each have one.
+func (s *Supervisor) majority() int {
+	total := 0
+	for range s.watchers {
+		total++
+	}
+	for _, p := range s.peers {
+		if !s.watches(p.id) && (s.cluster.Peers[p.id].Sentinel || s.cluster.Peers[p.id].Alive) {
+			total++
+		}
+	}
+	return total/2 + 1
+}
+
+func (s *Supervisor) watches(id string) bool {
+	return s.committed.Exists() && slices.Contains(s.committed.Watchers, id) && slices.Contains(s.cluster.Seats, id)
+}
+
+// needed is how many verdicts make a master objectively down.
+func (s *Supervisor) needed() int {
+	quorum := s.settings.Quorum
+	for _, report := range s.voters {
+		quorum = max(quorum, report.Quorum)
+	}
+	return max(quorum, s.majority())
+}
+
+func (s *Supervisor) countVoters() (count int) {
+	for range s.voters {
+		count++
+	}
+	return count
+}
+
+// aside reports whether this monitor keeps out of its cluster's decisions on the group.
+func (s *Supervisor) aside() bool { return s.record != s.committed || s.awaitingSentinel() }
+
+// mayAct reports whether this monitor may change the group's nodes and record.
+func (s *Supervisor) mayAct() bool {
+	return s.cluster.Majority && s.cluster.Current && !s.aside() && s.watches(s.id) && s.countVoters() >= s.majority()
+}
+
+// agree counts the verdicts on the recorded master.
+func (s *Supervisor) agree() {
+	var votes []status.Vote
+	count := map[Verdict]int{}
+	for id, report := range s.voters {
+		if report.Verdict != Up && report.Epoch == s.record.Epoch && report.RunID == s.record.MasterRunID {
+			votes = append(votes, status.Vote{Monitor: id, Verdict: string(report.Verdict)})
+			count[report.Verdict]++
+		}
+	}
+	needed := s.needed()
+	agreed := len(votes) >= needed
+	if !agreed && s.record.deciding() && !s.agreement.since.IsZero() && s.own.verdict != Up {
+		// The verdicts are being renewed for the epoch that has just begun.
+		s.agreement.votes = nil
+		return
+	}
+	s.agreement.votes, s.agreement.cause = votes, cause(count, needed)
+	if !s.track(&s.agreement.since, agreed) {
+		return
+	}
+	if agreed {
+		s.announceChanges()
+		s.publishMaster("+odown", fmt.Sprintf(" #quorum %d/%d", len(votes), s.settings.Quorum))
+	} else {
+		s.publishMaster("-odown", "")
+		s.obstacle = ""
+	}
+}
+
+// cause names the verdict that a mixed majority stands for.
+func cause(count map[Verdict]int, needed int) Verdict {
+	switch {
+	case count[Restarted] > 0:
+		return Restarted
+	case count[Silent] >= needed:
+		return Silent
+	case count[Silent]+count[Gone] >= needed:
+		return Gone
+	case count[Deposed] > 0:
+		return Deposed
+	}
+	return Parked
+}
+
+// turn is how many voters are better placed to act than this monitor: those that reach more nodes,
+// then the Raft leader, whose commits are quickest. It only spreads the work; commits decide.
+func (s *Supervisor) turn(needsMaster bool) (ahead int) {
+	rank := func(id string, report Report) []int {
+		return []int{
+			flag(needsMaster && report.InTouch),
+			flag(s.record.repointing() && id == s.record.Op.Driver),
+			report.Reach,
+			flag(id == s.cluster.Leader),
+		}
+	}
+	own := rank(s.id, s.own.report)
+	for id, report := range s.voters {
+		if cmp.Or(slices.Compare(rank(id, report), own), cmp.Compare(s.id, id)) > 0 {
+			ahead++
+		}
+	}
+	return ahead
+}
+
+// myTurn reports whether the better placed monitors have had their time for a job due since then.
+func (s *Supervisor) myTurn(since time.Time, needsMaster bool) bool {
+	return s.lasted(since, time.Duration(s.turn(needsMaster))*turnTime)
+}
+
+func flag(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
