@@ -130,7 +130,6 @@ func TestAMistakeNamesItsFileLineAndCause(t *testing.T) {
 		"include nothing.conf":                     "no such file",
 		"tls-port 26380":                           "needs tls-cert-file",
 		"tls-auth-clients-user CN":                 "would not be safe",
-		strings.Repeat("x", maxLineLength+1):       "longer than 64 KiB",
 	} {
 		given(t, watchM+"\n"+line+"\n", 0o600)
 		_, err := Load([]string{conf}, nil)
@@ -154,7 +153,7 @@ func TestABadUserRuleNamesItsLine(t *testing.T) {
 func TestInputPastTheLimitsIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"include " + conf:                  "nested more than 16 deep",
-		strings.Repeat("#\n", MaxSize/2+1): "larger than 8 MiB",
+		strings.Repeat("#\n", maxSize/2+1): "larger than 8 MiB",
 		"include /dev/zero":                "larger than 8 MiB",
 	} {
 		given(t, text, 0o600)
@@ -234,7 +233,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("\ufeffsentinel known-sentinel \"m 2\" ::1 1 " + idA + "\nsentinel monitor \"m 2\" fe80::1%eth0 1 1\nloglevel DEBUG")
 	f.Add("bind * -::*\npicket-confirmed-replicas m 1\nsentinel known-replica m 127.0.0.1 1\n" + watchM + "sentinel")
 	f.Fuzz(func(t *testing.T, text string) {
-		decoded, _ := readText(strings.NewReader(text), MaxSize)
+		decoded, _ := readText(strings.NewReader(text), maxSize)
 		for line := range strings.Lines(decoded) {
 			if d, _ := parseLine(line); d.name == "dir" || d.name == "include" {
 				return // these lead out of the test's directory

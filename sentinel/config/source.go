@@ -18,12 +18,11 @@ import (
 
 // Limits on the input, over the file, its includes and standard input together.
 const (
-	MaxSize         = 8 << 20
-	maxLineLength   = 64 << 10
+	maxSize         = 8 << 20
 	maxIncludeDepth = 16
 )
 
-var errTooLarge = fmt.Errorf("the configuration is larger than %d MiB", MaxSize>>20)
+var errTooLarge = fmt.Errorf("the configuration is larger than %d MiB", maxSize>>20)
 
 // directive is one line. Its name is canonical, and has both words of "sentinel monitor".
 type directive struct {
@@ -46,9 +45,6 @@ func newDirective(line []string) directive {
 func parseLine(line string) (directive, error) {
 	if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 		return directive{}, nil
-	}
-	if len(line) > maxLineLength {
-		return directive{}, fmt.Errorf("the line is longer than %d KiB", maxLineLength>>10)
 	}
 	split, err := words.Split(line)
 	if err != nil {
@@ -149,7 +145,7 @@ type sources struct {
 
 func (s *sources) read(a Arguments, stdin io.Reader) error {
 	if a.File != "" {
-		text, err := readFile(a.File, MaxSize)
+		text, err := readFile(a.File, maxSize)
 		if err != nil {
 			return &Error{Place{File: a.File}, err}
 		}
@@ -159,7 +155,7 @@ func (s *sources) read(a Arguments, stdin io.Reader) error {
 		}
 	}
 	if a.Stdin {
-		text, err := readText(stdin, MaxSize-s.size)
+		text, err := readText(stdin, maxSize-s.size)
 		if err != nil {
 			return &Error{Place{File: standardInput}, err}
 		}
@@ -237,7 +233,7 @@ func (s *sources) include(d directive, pattern string, depth int) error {
 		}
 	}
 	for _, path := range paths {
-		text, err := readFile(path, max(MaxSize-s.size, 0))
+		text, err := readFile(path, max(maxSize-s.size, 0))
 		if err != nil {
 			return d.fail(err)
 		}

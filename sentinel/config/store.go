@@ -32,6 +32,7 @@ type Store struct {
 	// elsewhere holds the keys set outside the config file, and groupsElsewhere the groups that they are about.
 	elsewhere       map[key]bool
 	groupsElsewhere map[string]bool
+	sizeElsewhere   int
 
 	// target is the file to rewrite, past any symlink; empty if it is left alone.
 	target   string
@@ -51,6 +52,7 @@ func newStore(c Config, src *sources) *Store {
 		written:         map[key]bool{},
 		elsewhere:       map[key]bool{},
 		groupsElsewhere: map[string]bool{},
+		sizeElsewhere:   src.size - len(src.fileText),
 		fileText:        src.fileText,
 	}
 	for _, g := range c.Groups {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -185,6 +186,15 @@ func TestAFailedSaveIsReportedAndMadeUpFor(t *testing.T) {
 	must(t, os.Remove(conf))
 	must(t, s.Save(c, nil))
 	expect(t, "the file is back", strings.HasPrefix(read(t, conf), "# mine\nsentinel monitor m 127.0.0.1 6379 3\n"), true)
+}
+
+func TestARewriteNeverMakesAFileTooLargeToLoad(t *testing.T) {
+	given(t, watchM, 0o600)
+	s := runAndSave(t)
+	c := s.Config
+	c.SentinelPass = strings.Repeat("x", maxSize)
+	expect(t, "refused", errors.Is(s.Save(c, nil), errTooLarge), true)
+	expect(t, "the file is short", len(read(t, conf)) < 1000, true)
 }
 
 func TestADamagedStateFileIsSetAsideAndANewerOneRefused(t *testing.T) {

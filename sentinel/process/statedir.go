@@ -19,7 +19,7 @@ func IsDiskFull(err error) bool {
 // The lock is on the directory itself, so it needs no room on the disk.
 func LockStateDir(path string) (release func(), err error) {
 	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, fmt.Errorf("cannot create the state directory; set dir to a place that this user may write: %w", err)
+		return nil, fmt.Errorf("cannot create the state directory; dir must be writable: %w", err)
 	}
 	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
