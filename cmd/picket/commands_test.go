@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/status"
+	"github.com/picket-ha/picket/sentinel/api"
+)
+
+// expectRun checks a command's exit status, and that its output holds each text, however columns are padded.
+func expectRun(t *testing.T, line, stdin string, wantCode int, wantTexts ...string) {
+	t.Helper()
+	var out bytes.Buffer
+	code := execute(t.Context(), strings.Fields(line), strings.NewReader(stdin), &out, &out)
+	squeezed := strings.Join(strings.Fields(out.String()), " ")
+	for _, want := range wantTexts {
+		if code != wantCode || !strings.Contains(squeezed, want) {
+			t.Errorf("picket %s: want status %d and %q, got %d and:\n%s", line, wantCode, want, code, &out)
+		}
+	}
+}
+
+func TestCheckAndAStartRefuseTheSameMistakes(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for text, want := range map[string]string{
+		"\nprot 1":                  `*** FATAL CONFIG FILE ERROR *** picket: c, line 2: unknown directive "prot"`,
+		"rename-command nonsense x": "nonsense",
+		"user bob on +nonsense":     "c, line 1: user:",
+		"tls-port 1\ntls-cert-file x\ntls-key-file y\ntls-auth-clients no": "x: no such file",
+	} {
+		must(t, os.WriteFile("c", []byte(text), 0o600))
+		expectRun(t, "c", "", 1, want)
+		expectRun(t, "check c", "", 1, want)
+	}
+}
+
+func TestCheckShowsTheGroupsAndWritesNothing(t *testing.T) {
+	t.Chdir(t.TempDir())
+	expectRun(t, "check - --sentinel down-after-milliseconds m 1500", "sentinel monitor m ::1 1 2", 0, "valid", "m [::1]:1 0 2 1.5s")
+	if entries, _ := os.ReadDir("."); len(entries) != 0 {
+		t.Errorf("check left %v", entries)
+	}
+}
+
+func TestArgumentsFindTheirCommand(t *testing.T) {
+	t.Chdir(t.TempDir())
+	expectRun(t, "", "", 1, "Usage:")
+	expectRun(t, "--help", "", 0, "--directive")
+	expectRun(t, "check --help", "", 0, "writes nothing")
+	expectRun(t, "-v", "", 0, "Redis server v="+api.RedisVersion+" ")
+	expectRun(t, "version", "", 0, "picket ")
+	expectRun(t, "stauts", "", 1, "did you mean status?")
+	expectRun(t, "--sentinel monitor status 127.0.0.1 1 0", "", 1, "Quorum must be 1 or greater")
+}
+
+// fakeMonitor answers the commands in replies with that text, and records them.
+type fakeMonitor struct {
+	addr status.Addr
+	mu   sync.Mutex
+	got  []string
+}
+
+func startFakeMonitor(t *testing.T, view status.Monitor, replies map[string]string) *fakeMonitor {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	m := &fakeMonitor{}
+	m.addr, err = status.ParseAddr(l.Addr().String())
+	must(t, err)
+	text, err := json.Marshal(view)
+	must(t, err)
+	replies["PICKET STATUS"] = fmt.Sprintf("$%d\r\n%s", len(text), text)
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			m.serve(conn, replies)
+		}
+	}()
+	return m
+}
+
+func (m *fakeMonitor) serve(conn net.Conn, replies map[string]string) {
+	defer conn.Close()
+	for requests := resp.NewReader(conn); ; {
+		request, err := requests.Read(resp.Limits{Words: 16, WordBytes: 1024, RequestBytes: 4096})
+		if err != nil {
+			return
+		}
+		command := string(bytes.Join(request, []byte(" ")))
+		reply, known := replies[command]
+		if !known {
+			reply = "-ERR unknown command"
+		}
+		m.mu.Lock()
+		m.got = append(m.got, command)
+		m.mu.Unlock()
+		fmt.Fprint(conn, reply, "\r\n")
+	}
+}
+
+func (m *fakeMonitor) received(command string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Contains(m.got, command)
+}
+
+func (m *fakeMonitor) flag() string { return " --monitor " + m.addr.String() }
+
+func TestRecoverGoesAheadOnlyWhenConfirmed(t *testing.T) {
+	m := startFakeMonitor(t, status.Monitor{}, map[string]string{"PICKET RECOVER": "+the plan", "PICKET RECOVER CONFIRM": "+done"})
+	for _, answer := range []string{"", "\n", "no\n"} {
+		expectRun(t, "recover"+m.flag(), answer, 1, "the plan Go ahead?", "nothing was changed")
+	}
+	if m.received("PICKET RECOVER CONFIRM") {
+		t.Fatal("the recovery was confirmed")
+	}
+	expectRun(t, "recover"+m.flag(), "Yes\n", 0, "done")
+	expectRun(t, "recover --yes"+m.flag(), "", 0, "the plan done")
+}
+
+func TestAdoptSendsThePasswordFromAFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("password", []byte("secret\r\n"), 0o600))
+	m := startFakeMonitor(t, status.Monitor{}, map[string]string{"auth bob secret": "+OK", "PICKET ADOPT m ::1 6380": "+OK"})
+	expectRun(t, "adopt m [::1]:6380 --user bob --password-file password"+m.flag(), "", 0, "[::1]:6380 is adopted into m")
+	if !m.received("auth bob secret") {
+		t.Error("the password was not sent")
+	}
+}
+
+func TestForgetTellsEachLiveMonitorOnceAndReportsARefusal(t *testing.T) {
+	willing := startFakeMonitor(t, status.Monitor{}, map[string]string{"PICKET FORGET x": "+OK"})
+	refusing := startFakeMonitor(t, status.Monitor{}, map[string]string{"PICKET FORGET x": "-ERR it is alive"})
+	untold := startFakeMonitor(t, status.Monitor{}, map[string]string{})
+	first := startFakeMonitor(t, status.Monitor{
+		ID: "a",
+		Cluster: status.Cluster{Seats: []status.Seat{
+			{Monitor: "a", Addr: untold.addr, Alive: true}, {Monitor: "b", Addr: willing.addr, Alive: true}, {Monitor: "c", Addr: untold.addr},
+		}},
+		Groups: []*status.Group{{Peers: []status.Peer{
+			{ID: "b", Link: status.Link{Addr: willing.addr, Connected: true}},
+			{ID: "d", Link: status.Link{Addr: refusing.addr, Connected: true}},
+			{ID: "e", Link: status.Link{Addr: untold.addr, Connected: true}, Sentinel: true},
+		}}},
+	}, map[string]string{"PICKET FORGET x": "+OK"})
+	expectRun(t, "forget x"+first.flag(), "", 1, willing.addr.String()+": forgotten", untold.addr.String()+": down",
+		refusing.addr.String()+": ERR it is alive", "1 of 3 monitors")
+	if untold.received("PICKET FORGET x") {
+		t.Error("a dead monitor or a Sentinel was told")
+	}
+}
+
+func TestStatusShowsLagProblemsAndEvidence(t *testing.T) {
+	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	a, b := status.Addr{Host: "a", Port: 1}, status.Addr{Host: "b", Port: 2}
+	m := startFakeMonitor(t, status.Monitor{
+		ID:      "me",
+		Cluster: status.Cluster{ID: "c", Leader: "me", Majority: true, Seats: []status.Seat{{Monitor: "me", Addr: a, Alive: true}}},
+		Groups: []*status.Group{{
+			Name: "m", Ready: true,
+			Master:   status.Node{Link: status.Link{Addr: a, Connected: true}, Role: "master", Offset: 100, InfoAt: at},
+			Replicas: []status.Node{{Link: status.Link{Addr: b, Connected: true}, Role: "slave", Offset: 60, InfoAt: at, LinkUp: true, Follows: a}},
+			Problems: []status.Problem{{Code: "blind", Node: b, Detail: "NOAUTH\x1b", Remedy: "set auth-pass"}},
+			History: []status.Operation{{
+				Epoch: 3, Kind: "failover", From: b, To: a, Outcome: "promoted", Down: at, Promoted: at.Add(12 * time.Millisecond),
+				Votes: []status.Vote{{Monitor: "me", Verdict: "gone"}}, Candidates: []status.Candidate{{Node: a, Offset: 9, Reason: "freshest"}},
+			}},
+		}},
+	}, map[string]string{})
+	expectRun(t, "status"+m.flag(), "", 0, "me a:1 up, leader, this monitor", "Group m: ready to fail over", "b:2 replica 60 40 B 0 up",
+		"(blind at b:2): NOAUTH\ufffd Remedy: set auth-pass", "Epoch 3 failover, b:2 -> a:1: promoted",
+		"down 2026-01-02T03:04:05Z, promoted +12ms", "me: gone", "a:1 at offset 9, priority 0: freshest")
+	expectRun(t, "status --json"+m.flag(), "", 0, `"leader": "me"`)
+}
