@@ -129,6 +129,7 @@ func open(opts Options, tuning tuning) (*Cluster, error) {
 	if err := c.loadBook(); err != nil {
 		return nil, err
 	}
+	remembered := c.book.Peers
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if err := c.connect(); err != nil {
 		c.cancel()
@@ -138,7 +139,6 @@ func open(opts Options, tuning tuning) (*Cluster, error) {
 	if err := c.resume(); errors.Is(err, store.ErrFormat) {
 		return nil, errors.Join(err, c.Close())
 	}
-	remembered := c.book.Peers
 	c.refresh() // peers must never see a status without the stored seat
 	for id, addr := range remembered {
 		c.mesh.Introduce(id, addr)

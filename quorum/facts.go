@@ -55,7 +55,8 @@ type memory struct {
 	current       bool
 	yielded       []string
 
-	unsettledAt time.Time // when a peer was last unknown or had a cluster, or this monitor left one
+	unsettled   bool      // a peer is unknown, or this monitor has a cluster
+	unsettledAt time.Time // when that was last so
 	majorityAt  time.Time // when it last had a majority, or started
 	refreshedAt time.Time
 

@@ -89,7 +89,7 @@ func (c *Cluster) observe() *facts {
 	}
 	f.self.Yielded = c.yielded
 	f.self.Majority = f.self.Running && !f.yielding() && count(f.raft.Voters, f.present) >= f.needed()
-	if f.self.Majority || c.majorityAt.IsZero() {
+	if f.self.Majority || c.View().Majority {
 		c.majorityAt = f.now
 	}
 	if !f.self.Majority || f.now.Sub(c.refreshedAt) > stallGap {
@@ -100,9 +100,11 @@ func (c *Cluster) observe() *facts {
 	if f.self.Running && f.orphaned() {
 		f.self.Orphan, f.self.LastIndex = true, f.raft.LastIndex
 	}
-	if f.anyUnknown() || f.self.Cluster != "" || f.anyLive(func(_ string, s status) bool { return s.Seated }) && len(c.renewed) == 0 {
+	unsettled := f.anyUnknown() || f.self.Cluster != ""
+	if unsettled || c.unsettled {
 		c.unsettledAt = f.now
 	}
+	c.unsettled = unsettled
 
 	routes := make(map[string]string, len(f.holders))
 	for seat, h := range f.holders {

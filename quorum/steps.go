@@ -110,7 +110,8 @@ func (c *Cluster) resume() error {
 	if err == nil {
 		err = c.startRaft(disk, nil)
 	}
-	if err != nil && !errors.Is(err, store.ErrFormat) {
+	// At the start, another version's store fails Open and is left as it is.
+	if err != nil && (c.stuck || !errors.Is(err, store.ErrFormat)) {
 		c.storeFailed(err)
 	}
 	return err

@@ -33,6 +33,7 @@ const (
 	liveName    = "raft"
 	damagedName = "raft.damaged"
 	logName     = "log.db"
+	lockTimeout = time.Second
 )
 
 var identityKey = []byte("PicketIdentity")
@@ -115,7 +116,7 @@ func open(opts Options, prepare func(*Store) error) (*Store, error) {
 	err := contain(func() (err error) {
 		s.bolt, err = raftboltdb.New(raftboltdb.Options{
 			Path:                    filepath.Join(live, logName),
-			BoltOptions:             &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType},
+			BoltOptions:             &bbolt.Options{Timeout: lockTimeout, FreelistType: bbolt.FreelistMapType},
 			MsgpackUseNewTimeFormat: true,
 		})
 		if err != nil {
@@ -202,5 +203,14 @@ func (s *Store) setIdentity(identity Identity) error {
 	return nil
 }
 
-// Close releases the log's file.
-func (s *Store) Close() error { return contain(s.bolt.Close) }
+// Close releases the log's file. It gives up if a panic inside bolt has left a lock held.
+func (s *Store) Close() error {
+	closed := make(chan error, 1)
+	go func() { closed <- contain(s.bolt.Close) }()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(lockTimeout):
+		return errors.New("the store did not close")
+	}
+}
