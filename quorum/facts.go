@@ -35,7 +35,7 @@ type status struct {
 
 	Seats   map[string]holder
 	Peers   map[string]string // the addresses of the live peers that it vouches for
-	Yielded []string          // clusters that it left because they lost a merge
+	Yielded []string          // clusters that it left because they lost a merge or were recovered from
 }
 
 // A holder is the monitor last seen in a seat.

@@ -54,7 +54,7 @@ func (f *facts) decide() step {
 	case f.failure != nil:
 		return step{action: suspend}
 	case f.yielding():
-		return step{action: leave, reason: "it merges into an older cluster that watches the same master"}
+		return step{action: leave, reason: "it has given way to another cluster, by a merge or by picket recover"}
 	case !f.reached(f.retryAt):
 		return step{}
 	case f.stuck:
@@ -186,7 +186,7 @@ func (f *facts) renewedByQuorum(name string) bool {
 	}
 	renewers := 1
 	for id, s := range f.live {
-		if theirs, _ := f.peerStake(id, name); theirs.Renewed && !(s.Seated && s.Majority) {
+		if theirs, _ := f.peerStake(id, name); theirs.Renewed && (!s.Seated || !s.Majority) {
 			renewers++
 		}
 	}
@@ -204,7 +204,7 @@ func (f *facts) losesMerge() bool {
 
 func (f *facts) yielding() bool { return slices.Contains(f.yielded, f.self.Cluster) }
 
-// lost reports whether a cluster is known to have lost a merge.
+// lost reports whether a cluster is known to have given way to another.
 func (f *facts) lost(cluster string) bool {
 	return slices.Contains(f.yielded, cluster) ||
 		f.anyLive(func(_ string, s status) bool { return slices.Contains(s.Yielded, cluster) })

@@ -85,7 +85,7 @@ func (c *Cluster) refresh() {
 func (c *Cluster) observe() *facts {
 	f := c.gather()
 	if f.losesMerge() {
-		c.yielded = append(slices.Clone(c.yielded[max(len(c.yielded)-maxYielded+1, 0):]), c.cluster)
+		c.yield(c.cluster)
 	}
 	f.self.Yielded = c.yielded
 	f.self.Majority = f.self.Running && !f.yielding() && count(f.raft.Voters, f.present) >= f.needed()
@@ -120,6 +120,11 @@ func (c *Cluster) observe() *facts {
 	c.remember(f)
 	c.show(f.view())
 	return f
+}
+
+// yield tells every member of a cluster that this monitor meets to leave it.
+func (c *Cluster) yield(cluster string) {
+	c.yielded = append(slices.Clone(c.yielded[max(len(c.yielded)-maxYielded+1, 0):]), cluster)
 }
 
 func (c *Cluster) gather() *facts {

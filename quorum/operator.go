@@ -99,7 +99,12 @@ func (c *Cluster) refound(confirmed bool) (plan string, err error) {
 		return plan, err
 	}
 	defer c.wake.Ring()
+	old := c.cluster
 	c.leave("an operator asked to recover")
+	if old != "" {
+		// Being older, what is left of it would otherwise win a merge.
+		c.update(func() { c.yield(old) })
+	}
 	identity := store.Identity{Format: c.tuning.formats.Min, Cluster: newClusterID(), Seat: c.newSeatID()}
 	return plan, c.sit(identity, []string{identity.Seat})
 }
