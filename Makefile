@@ -5,7 +5,7 @@ TEST = go test -race -count=1 -parallel 4
 SERVERS = redis-server=6.2 redis-server=7.0 redis-server=8.8.0 valkey-server=9.1.0
 BENCH_SERVER = redis-server=8.8.0
 
-.PHONY: build demo test test-netns test-all-servers lint bench
+.PHONY: build demo test test-netns test-all-servers lint bench chaos
 
 build:
 	CGO_ENABLED=0 go build -o bin/picket ./cmd/picket
@@ -38,3 +38,9 @@ lint:
 bench:
 	@dir=$${PICKET_SERVER_DIR:-$$(scripts/conda-tool $(BENCH_SERVER))} && \
 		PICKET_SERVER_DIR=$$dir go run ./integration/bench $(ARGS)
+
+# Needs Linux, root, iproute2 and nftables. For example: make chaos DURATION=30m SEED=7 KIND=sentinel
+# CONFIRMED=0 turns picket-confirmed-replicas off, and ARGS=-h lists the flags.
+chaos:
+	@scripts/with-server go run ./integration/chaos $(DURATION:%=-duration %) $(SEED:%=-seed %) \
+		$(KIND:%=-kind %) $(CONFIRMED:%=-confirmed-replicas %) $(ARGS)
