@@ -34,6 +34,10 @@ func (s *Supervisor) Obeyed(r Result) {
 		n.brokenSession, n.session, n.wantInfo = n.order.Session, 0, true
 		return
 	}
+	s.cutOff.note(n, r)
+	if r.Info == nil {
+		return
+	}
 	s.observe(n, r.Info, n.orderSent)
 	if r.Refusal == "" {
 		n.paused = (n.paused || n.order.Pause > 0) && !n.order.Unpause
@@ -41,7 +45,6 @@ func (s *Supervisor) Obeyed(r Result) {
 	if n.work.ordered {
 		n.work.note(n.order, r.Info)
 	}
-	s.cutOff.note(n, r)
 }
 
 // send gives a node an order, if its connection is free and confirmed; otherwise it sees to that.

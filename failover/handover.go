@@ -96,7 +96,7 @@ func caughtUp(n, source *node, offset int64) bool {
 
 // needsPause reports whether parking alone would lose writes in a switchover.
 func (s *Supervisor) needsPause() bool {
-	return !s.master().info.parkingSuffices() ||
+	return !s.master().info.ParkingSuffices() ||
 		s.anyReplica(func(n *node) bool { return n.info != nil && n.info.Writable })
 }
 

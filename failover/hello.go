@@ -50,6 +50,15 @@ func (s *Supervisor) peer(id string) *peer {
 	return nil
 }
 
+// Peers returns the ids of the group's other supervisors.
+func (s *Supervisor) Peers() []string {
+	ids := make([]string, len(s.peers))
+	for i, p := range s.peers {
+		ids[i] = p.id
+	}
+	return ids
+}
+
 // ForgetPeers drops the supervisors that match.
 func (s *Supervisor) ForgetPeers(match func(id string, addr Addr) bool) {
 	before := len(s.peers)

@@ -25,7 +25,9 @@ type Safety struct {
 type Seed struct {
 	Master      Addr
 	MasterEpoch uint64
-	Replicas    []Addr
+	// MasterIP is what the master's host last resolved to, if that is known.
+	MasterIP string
+	Replicas []Addr
 	// Peers maps the id of each other supervisor to its address.
 	Peers map[string]Addr
 	// Epoch is the highest that this monitor has heard of, and VoteEpoch the last in which it voted.
@@ -108,7 +110,7 @@ type Result struct {
 	Refusal string
 	// WasParked means that a park changed nothing.
 	WasParked bool
-	// Info was read after the commands. It is nil only if Broken.
+	// Info was read after the commands. It is nil only if Broken, or with a Refusal.
 	Info *Info
 }
 
@@ -180,5 +182,5 @@ func (i *Info) keepsPosition() bool { return i.Master || i.LinkUp || i.Applied >
 // flushed spots a full sync that broke after the flush, which leaves the old id and offset.
 func (i *Info) flushed() bool { return !i.keepsPosition() && !i.HasKeys }
 
-// parkingSuffices reports whether parking a master stops its writes and lets its replicas drain.
-func (i *Info) parkingSuffices() bool { return i.Version[0] >= 7 && !i.Writable }
+// ParkingSuffices reports whether parking a master stops its writes and lets its replicas drain.
+func (i *Info) ParkingSuffices() bool { return i.Version[0] >= 7 && !i.Writable }

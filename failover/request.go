@@ -122,12 +122,12 @@ func (s *Supervisor) chooseSwitchoverTarget(op *Op, read func(*node) bool) error
 }
 
 // Admit returns the change that lets a stranger in. It will be made a replica, and lose its data.
-func (s *Supervisor) Admit(addr Addr) (Change, error) {
+func (s *Supervisor) Admit(addr Addr) ([]Change, error) {
 	n := s.find(addr)
 	if n == nil || !n.belongs() || !s.inTouch(n) || n.standing != stranger {
-		return Change{}, fmt.Errorf("%s is not a stranger in group %s", addr, s.name)
+		return nil, fmt.Errorf("%s is not a stranger in group %s", addr, s.name)
 	}
-	return Change{Kind: ChangeAdmit, Group: s.name, By: s.id, Node: n.addr, RunID: n.info.RunID}, nil
+	return []Change{{Kind: ChangeAdmit, Group: s.name, By: s.id, Node: n.addr, RunID: n.info.RunID}}, nil
 }
 
 // Forget returns the change that drops a dead node or a stranger; none if the group has no such address.

@@ -102,7 +102,7 @@ func (s *Supervisor) Usable() (count int, quorum, majority bool) {
 // Memory is what should survive a restart, and seeds the next supervisor.
 func (s *Supervisor) Memory() Seed {
 	seed := Seed{
-		Master: s.record.Master, MasterEpoch: s.record.MasterEpoch, Peers: map[string]Addr{},
+		Master: s.record.Master, MasterEpoch: s.record.MasterEpoch, MasterIP: s.master().ip, Peers: map[string]Addr{},
 		Epoch: s.latestEpoch(), VoteEpoch: s.hellos.voteEpoch,
 	}
 	for n := range s.replicas {

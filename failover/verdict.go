@@ -158,7 +158,7 @@ func (s *Supervisor) voters(yield func(string, Report) bool) {
 		report, known := s.reports[id]
 		if id == s.id {
 			report = s.own.report
-		} else if !known || !s.cluster.Peers[id].Alive {
+		} else if peer := s.cluster.Peers[id]; !known || !peer.Alive || peer.Sentinel {
 			continue
 		}
 		if !report.Aside && !yield(id, report) {

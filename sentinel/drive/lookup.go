@@ -1,0 +1,57 @@
+package drive
+
+import (
+	"time"
+
+	"github.com/picket-ha/picket/failover"
+)
+
+// lookup is the answer that clients get. It is read with no lock.
+type lookup struct {
+	master  failover.Addr
+	current bool
+	// stalled is the process's stall total when this was decided. After another stall it is void:
+	// a request that waited in a frozen monitor's socket must not get the master from before.
+	stalled time.Duration
+	// outdated is closed when another takes its place.
+	outdated chan struct{}
+}
+
+func (g *Group) refreshLookup() {
+	old := g.lookup.Load()
+	master, current := g.supervisor.Lookup()
+	if master != old.master || current != old.current || g.stalled != old.stalled {
+		g.lookup.Store(&lookup{master: master, current: current, stalled: g.stalled, outdated: make(chan struct{})})
+		close(old.outdated)
+	}
+}
+
+// Master returns the master, unless this monitor may be behind.
+func (g *Group) Master() (master failover.Addr, current bool) {
+	l := g.checkedLookup()
+	return l.master, l.current
+}
+
+func (g *Group) checkedLookup() *lookup {
+	if g.lookup.Load().stalled != g.monitor.Stalled() {
+		g.Poke()
+	}
+	return g.lookup.Load()
+}
+
+// AwaitMaster is like Master, but waits that long for the monitor to catch up.
+func (g *Group) AwaitMaster(patience time.Duration) (master failover.Addr, current bool) {
+	timeout := time.NewTimer(patience)
+	defer timeout.Stop()
+	for {
+		l := g.checkedLookup()
+		if l.current {
+			return l.master, true
+		}
+		select {
+		case <-l.outdated:
+		case <-timeout.C:
+			return failover.Addr{}, false
+		}
+	}
+}

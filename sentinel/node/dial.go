@@ -1,0 +1,93 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"syscall"
+	"time"
+)
+
+// redialEvery spaces the attempts of one dial. The kernel's own retries start at a second and
+// double, which would hide the end of a partition for longer than it lasted.
+const redialEvery = 200 * time.Millisecond
+
+// ErrHandshake is wrapped by a dial that TLS rejected, on either side.
+var ErrHandshake = errors.New("TLS handshake failed")
+
+// Dialer opens a monitor's outgoing connections.
+type Dialer struct {
+	// TLS is nil for plain connections.
+	TLS *tls.Config
+	// Source is the local IP address; nil leaves it to the system.
+	Source net.IP
+}
+
+// Dial connects to the address that target returns, which it asks again for each attempt.
+func (d Dialer) Dial(ctx context.Context, target func() string) (net.Conn, error) {
+	conn, err := d.race(ctx, target)
+	if err != nil || d.TLS == nil {
+		return conn, err
+	}
+	secure := tls.Client(conn, d.TLS)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		if ctx.Err() == nil && !dropped(err) {
+			err = fmt.Errorf("%w: %w", ErrHandshake, err)
+		}
+		return nil, err
+	}
+	return secure, nil
+}
+
+// race starts attempts until one ends, and takes its result.
+func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error) {
+	type result struct {
+		conn net.Conn
+		err  error
+	}
+	dialer := net.Dialer{Timeout: 10 * redialEvery}
+	if d.Source != nil {
+		dialer.LocalAddr = &net.TCPAddr{IP: d.Source}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan result)
+	ticker := time.NewTicker(redialEvery)
+	defer ticker.Stop()
+	for {
+		go func() {
+			conn, err := dialer.DialContext(ctx, "tcp", target())
+			select {
+			case results <- result{conn, err}:
+			case <-ctx.Done():
+				if conn != nil {
+					conn.Close()
+				}
+			}
+		}()
+		select {
+		case r := <-results:
+			return r.conn, r.err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-ticker.C:
+		}
+	}
+}
+
+// dropped reports whether the other side closed the connection.
+func dropped(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// Rejected reports whether TLS turned a connection down. Under TLS 1.3 a client learns that its
+// certificate was refused only at its first read.
+func Rejected(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return errors.Is(err, ErrHandshake) || ok && op.Op == "remote error"
+}

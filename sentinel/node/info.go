@@ -1,0 +1,148 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/picket-ha/picket/failover"
+)
+
+// errNoInfo means that the server may be well, but does not say what a monitor must know.
+var errNoInfo = errors.New("INFO is unusable")
+
+func readInfo(cmd *redis.Cmd) (*failover.Info, error) {
+	if replyStarts(cmd.Err(), "ERR unknown") {
+		return nil, fmt.Errorf("%w: %w", errNoInfo, cmd.Err())
+	}
+	text, err := cmd.Text()
+	if err != nil {
+		return nil, err
+	}
+	info := parseInfo(text)
+	if info.RunID == "" || info.ReplID == "" {
+		return nil, fmt.Errorf("%w: it has no run_id or master_replid", errNoInfo)
+	}
+	return info, nil
+}
+
+func parseInfo(text string) *failover.Info {
+	info := &failover.Info{Text: text, Priority: 100, Announced: true}
+	for line := range strings.Lines(text) {
+		key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), ":")
+		if !parseServerField(info, key, value) {
+			parseReplicaField(info, key, value)
+		}
+	}
+	// Redis 6.2 does not tell what a replica has received but not applied.
+	info.Received = max(info.Received, info.Applied)
+	return info
+}
+
+func parseServerField(info *failover.Info, key, value string) bool {
+	// Ids outlive the reply in the record, and must not keep all of it in memory.
+	switch key {
+	case "run_id":
+		info.RunID = strings.Clone(value)
+	case "redis_version":
+		info.Version[0], info.Version[1] = majorMinor(value)
+	case "valkey_version":
+		info.Version[2], info.Version[3] = majorMinor(value)
+	case "loading":
+		info.Loading = value == "1"
+	case "aof_enabled":
+		info.AOF = value == "1"
+	case "role":
+		info.Master = value == "master"
+	case "master_failover_state":
+		info.HandingOver = value != "no-failover"
+	case "master_replid":
+		info.ReplID = strings.Clone(value)
+	case "master_replid2":
+		if strings.Trim(value, "0") != "" {
+			info.ReplID2 = strings.Clone(value)
+		}
+	case "master_repl_offset":
+		info.Offset = number(value)
+	case "second_repl_offset":
+		info.ForkOffset = max(number(value)-1, 0)
+	case "repl_backlog_first_byte_offset":
+		info.BacklogStart = number(value)
+	default:
+		return false
+	}
+	return true
+}
+
+func parseReplicaField(info *failover.Info, key, value string) {
+	switch key {
+	case "master_host":
+		info.Follows.Host = strings.Clone(value)
+	case "master_port":
+		info.Follows.Port = int(number(value))
+	case "master_link_status":
+		info.LinkUp = value == "up"
+	case "master_sync_in_progress":
+		info.Syncing = value == "1"
+	case "master_link_down_since_seconds":
+		info.LinkDownFor = time.Duration(number(value)) * time.Second
+	case "slave_repl_offset":
+		info.Applied = number(value)
+	case "slave_read_repl_offset":
+		info.Received = number(value)
+	case "slave_priority":
+		info.Priority = int(number(value))
+	case "slave_read_only":
+		info.Writable = value == "0"
+	case "replica_announced":
+		info.Announced = value != "0"
+	default:
+		if numbered(key, "db") {
+			info.HasKeys = info.HasKeys || !strings.HasPrefix(value, "keys=0,")
+		} else if numbered(key, "slave") {
+			if replica, ok := parseDownstream(value); ok {
+				info.Replicas = append(info.Replicas, replica)
+			}
+		}
+	}
+}
+
+// parseDownstream reads ip=...,port=...,state=...,offset=...,lag=...
+func parseDownstream(text string) (replica failover.Downstream, ok bool) {
+	var host, port string
+	for field := range strings.SplitSeq(text, ",") {
+		switch key, value, _ := strings.Cut(field, "="); key {
+		case "ip":
+			host = strings.Clone(value)
+		case "port":
+			port = value
+		case "state":
+			replica.Online = value == "online"
+		case "lag":
+			replica.Lag = int(number(value))
+		}
+	}
+	replica.Addr, ok = parseAddr(host, port)
+	// A backup tool that poses as a replica has no port.
+	return replica, ok && replica.Addr.Port != 0
+}
+
+func numbered(key, prefix string) bool {
+	rest, ok := strings.CutPrefix(key, prefix)
+	return ok && rest != "" && rest[0] >= '0' && rest[0] <= '9'
+}
+
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
+
+func majorMinor(version string) (major, minor int) {
+	first, rest, _ := strings.Cut(version, ".")
+	second, _, _ := strings.Cut(rest, ".")
+	return int(number(first)), int(number(second))
+}

@@ -1,0 +1,144 @@
+package sentinel
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/picket-ha/picket/failover"
+)
+
+// recordFormat is the version of snapshots and of the file of remembered records.
+const recordFormat = 1
+
+// unwatchRetry spaces the attempts to tell the cluster of removed groups.
+const unwatchRetry = 20 * time.Millisecond
+
+// recordFile is the stored form of a set of records.
+type recordFile struct {
+	Format int                         `json:"format"`
+	Groups map[string]*failover.Record `json:"groups"`
+}
+
+// newerFormatError tells a file from a later version from a damaged one.
+type newerFormatError int
+
+func (e newerFormatError) Error() string {
+	return fmt.Sprintf("the records are in format %d, and this version reads up to %d: upgrade Picket", int(e), recordFormat)
+}
+
+func encodeRecords(groups map[string]*failover.Record) []byte {
+	return mustEncode(recordFile{Format: recordFormat, Groups: groups})
+}
+
+func decodeRecords(data []byte) (map[string]*failover.Record, error) {
+	var file recordFile
+	err := json.Unmarshal(data, &file)
+	if file.Format > recordFormat {
+		return nil, newerFormatError(file.Format)
+	}
+	return file.Groups, err
+}
+
+// mustEncode is for plain data, which cannot fail to encode.
+func mustEncode[T recordFile | failover.Change | failover.Report](value T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+// records is the state that Raft replicates: one record per group.
+type records struct {
+	byGroup  sync.Map
+	changed  func(group string, record *failover.Record)
+	restored func()
+}
+
+func (r *records) get(group string) *failover.Record {
+	value, _ := r.byGroup.Load(group)
+	record, _ := value.(*failover.Record)
+	return record
+}
+
+func (r *records) all() iter.Seq2[string, *failover.Record] {
+	return func(yield func(string, *failover.Record) bool) {
+		for group, record := range r.byGroup.Range {
+			if !yield(group.(string), record.(*failover.Record)) {
+				return
+			}
+		}
+	}
+}
+
+// Apply takes a committed change. An entry that cannot be read changes nothing, on every monitor alike.
+func (r *records) Apply(command []byte) []byte {
+	var change failover.Change
+	if json.Unmarshal(command, &change) != nil {
+		return nil
+	}
+	current := r.get(change.Group)
+	if next := failover.Apply(current, change); next != current {
+		r.byGroup.Store(change.Group, next)
+		r.changed(change.Group, next)
+	}
+	return nil
+}
+
+func (r *records) Snapshot() []byte { return encodeRecords(maps.Collect(r.all())) }
+
+func (r *records) Restore(snapshot []byte) (err error) {
+	var groups map[string]*failover.Record
+	if snapshot != nil {
+		if groups, err = decodeRecords(snapshot); err != nil {
+			return err
+		}
+	}
+	for group := range r.all() {
+		if groups[group] == nil {
+			r.byGroup.Delete(group)
+		}
+	}
+	for group, record := range groups {
+		r.byGroup.Store(group, record)
+	}
+	r.restored()
+	return nil
+}
+
+func (m *monitor) recordChanged(name string, record *failover.Record) {
+	if g, watched := m.group(name); watched {
+		g.Poke()
+	} else if slices.Contains(record.Watchers, m.id) {
+		m.unwatched.raise()
+	}
+}
+
+func (m *monitor) propose(ctx context.Context, change failover.Change) error {
+	_, err := m.quorum.Propose(ctx, mustEncode(change))
+	return err
+}
+
+// keepUnwatching takes this monitor off the records of the groups that it no longer watches.
+// It may have removed them in a minority, or been restarted without them.
+func (m *monitor) keepUnwatching(ctx context.Context) {
+	for m.unwatched.await(ctx, unwatchRetry) {
+		for name, record := range m.records.all() {
+			view := m.view.Load()
+			if _, watched := m.group(name); watched || !view.Current || !slices.Contains(record.Watchers, m.id) {
+				continue
+			}
+			attempt, cancel := context.WithTimeout(ctx, commandTimeout)
+			if m.propose(attempt, failover.Change{Kind: failover.ChangeUnwatch, Group: name, By: m.id, Seats: view.Seats}) != nil {
+				m.unwatched.raise()
+			}
+			cancel()
+		}
+	}
+}
