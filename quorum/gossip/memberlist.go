@@ -47,8 +47,9 @@ func (g *Gossip) startMemberlist() error {
 	config.Events = delegate{g}
 	config.Logger = logger
 	config.RequireNodeNames = true
-	config.DisableTcpPings = true    // packets travel on TCP already
-	config.EnableCompression = false // it costs more CPU than small packets repay
+	config.DisableTcpPings = true     // packets travel on TCP already
+	config.EnableCompression = false  // it costs more CPU than small packets repay
+	config.AwarenessMaxMultiplier = 1 // keeps a probe, which Shutdown does not end, to a second
 	config.GossipInterval = 500 * time.Millisecond
 	config.PushPullInterval = g.opts.RepairEvery
 	config.TCPTimeout = 2 * time.Second
