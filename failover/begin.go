@@ -29,7 +29,7 @@ func (s *Supervisor) maybeBegin() {
 	}
 
 	c := s.choose(op, read, s.now)
-	standing := c.target == s.master() && c.target.info.Master
+	standing := c.target == s.master() && c.source == c.target && c.target.info.Master
 	switch {
 	case c.target == nil || standing && s.intact():
 		if complete {

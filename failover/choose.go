@@ -41,7 +41,7 @@ func (s *Supervisor) choose(op *Op, read func(*node) bool, since time.Time) choi
 			preference(a, b),
 		)
 	})
-	c := s.chooseTarget(op, source, fit)
+	c := s.chooseTarget(op, source, fit, read)
 	if c.target != nil && !op.Force {
 		c.wait = s.reasonToWait(c, fit, read, witnessed, since)
 	}
@@ -49,16 +49,22 @@ func (s *Supervisor) choose(op *Op, read func(*node) bool, since time.Time) choi
 }
 
 // chooseTarget finds the node that should end up with the source's data.
-func (s *Supervisor) chooseTarget(op *Op, source *node, fit []*node) choice {
+func (s *Supervisor) chooseTarget(op *Op, source *node, fit []*node, read func(*node) bool) choice {
 	level := func(n *node) bool { return n == source || n.placed && source.placed && n.position == source.position }
 	quick := func(n *node) bool { return level(n) || canContinue(n.info, source.info) }
 	eligible := slices.DeleteFunc(slices.Clone(fit), func(n *node) bool {
 		return !s.announceable(op, n) || n != source && n.standing != current && !s.forced(op, n)
 	})
+	if len(eligible) == 0 && source == s.master() {
+		return choice{source: source, target: source}
+	}
 	if len(eligible) == 0 {
-		if source == s.master() {
-			return choice{source: source, target: source}
-		}
+		// The data is on a node of priority 0. Any other can take it, by a full sync.
+		eligible = slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool {
+			return !n.belongs() || !read(n) || n.standing <= loading || n.denied&RightSlaveOf != 0 || !s.announceable(op, n)
+		})
+	}
+	if len(eligible) == 0 {
 		return choice{}
 	}
 	target := slices.MinFunc(eligible, func(a, b *node) int {

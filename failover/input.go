@@ -134,6 +134,8 @@ type Info struct {
 	Loading bool
 	AOF     bool
 	HasKeys bool
+	// Keys counts the keys of all databases.
+	Keys int64
 
 	Master bool
 	// HandingOver is set while Redis's own FAILOVER command runs.

@@ -152,9 +152,9 @@ func (s *Supervisor) infoPeriod(n *node) time.Duration {
 		// The driver reads through its orders.
 		return min(closeWatch, s.settings.InfoPeriod)
 	case !s.agreement.since.IsZero():
-		return s.backoff(s.agreement.since)
+		return backoff(s.agreement.since, n.infoAsked)
 	case s.record.repointing() && s.record.Op.Driver == s.id:
-		return s.backoff(s.recordSince)
+		return backoff(s.recordSince, n.infoAsked)
 	case s.own.verdict != Up, s.late(s.master()), s.cutOff.watching(), s.record.Op != nil,
 		s.now.Sub(n.unsettledSince) < guestTime:
 		return min(closeWatch, s.settings.InfoPeriod, s.settings.DownAfter/10)

@@ -136,7 +136,7 @@ func (s *Supervisor) end(r *run, outcome, reason string) {
 
 // poll reads a node again, soon at first and then less often.
 func (s *Supervisor) poll(n *node, since time.Time) {
-	if n.obeyedAt.Before(since) || s.reached(n.obeyedAt.Add(s.backoff(since))) {
+	if n.obeyedAt.Before(since) || s.reached(n.obeyedAt.Add(backoff(since, n.obeyedAt))) {
 		s.send(n, Order{})
 	}
 }

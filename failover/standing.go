@@ -1,6 +1,9 @@
 package failover
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // standing is what a node's data is worth to the group, from least to most.
 type standing int
@@ -87,12 +90,21 @@ func (s *Supervisor) classify(n *node) (standing, string) {
 		return current, ""
 	case !n.info.HasKeys:
 		return empty, "it is empty, and has not finished a sync"
+	case s.depleted(n):
+		return empty, "it has lost most of the data"
 	case !s.restarted(n):
 		return unplaced, "its data is not from this group's history"
 	case n.lapsed():
 		return outdated, "it was away while the group took writes"
 	}
 	return restored, "it restarted with data of unknown age"
+}
+
+// depleted spots a node that restarted empty, though a few writes have reached it since.
+func (s *Supervisor) depleted(n *node) bool {
+	return slices.ContainsFunc(s.nodes, func(other *node) bool {
+		return other.belongs() && other.standing > empty && n.info.Keys < other.info.Keys/2
+	})
 }
 
 // restarted reports whether a restart explains why a node's history is unknown.

@@ -209,9 +209,9 @@ func (s *Supervisor) track(since *time.Time, holds bool) bool {
 	return true
 }
 
-// backoff is the pause between two looks at something awaited since then: short at first.
-func (s *Supervisor) backoff(since time.Time) time.Duration {
-	return min(max(s.now.Sub(since)/4, 500*time.Microsecond), 100*time.Millisecond)
+// backoff is the pause after the last look at something awaited since then: short at first.
+func backoff(since, last time.Time) time.Duration {
+	return min(max(last.Sub(since)/4, 500*time.Microsecond), 100*time.Millisecond)
 }
 
 func earliest(a, b time.Time) time.Time {

@@ -17,7 +17,7 @@ func TestWrongConfigNamesFileLineAndCause(t *testing.T) {
 	for line, cause := range map[string]string{
 		"sentinel monitor other 127.0.0.1 1 0":    "quorum",
 		"sentinel parallel-syncs mymaster plenty": "plenty",
-		"sentinel parallel-syncs unwatched 1":     "unwatched",
+		"sentinel parallel-syncs unwatched 1":     "no such master",
 		"sentinel no-such-setting mymaster 1":     "no-such-setting",
 		`requirepass "unfinished`:                 "quote",
 	} {

@@ -102,7 +102,9 @@ func parseReplicaField(info *failover.Info, key, value string) {
 		info.Announced = value != "0"
 	default:
 		if numbered(key, "db") {
-			info.HasKeys = info.HasKeys || !strings.HasPrefix(value, "keys=0,")
+			keys, _, _ := strings.Cut(strings.TrimPrefix(value, "keys="), ",")
+			info.Keys += number(keys)
+			info.HasKeys = info.Keys > 0
 		} else if numbered(key, "slave") {
 			if replica, ok := parseDownstream(value); ok {
 				info.Replicas = append(info.Replicas, replica)
