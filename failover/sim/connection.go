@@ -174,7 +174,7 @@ func (w *world) sayOrder(m *monitor, o failover.Order, result failover.Result, r
 	add(result.Refusal != "", "refused")
 	if w.verbose {
 		w.say(m.name, "-> %s: [%s] %v", o.Node.Host, strings.Join(words, ", "), r)
-	} else if len(words) > 0 && !result.WasParked {
+	} else if len(words) > 0 {
 		w.say(m.name+" -> "+o.Node.Host, "%s", strings.Join(words, ", "))
 	}
 }

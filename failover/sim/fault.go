@@ -78,7 +78,7 @@ func (w *world) freezeServer(s *server) (thaw func()) {
 	if r == nil || s.frozen {
 		return nothing
 	}
-	s.frozen = true
+	s.frozen, s.frozenAt = true, w.now
 	kind := replicaTrouble
 	if r == w.heir {
 		kind = stall
@@ -87,6 +87,9 @@ func (w *world) freezeServer(s *server) (thaw func()) {
 	return func() {
 		if r.alive() && s.frozen {
 			s.frozen = false
+			if kind == stall {
+				w.stalledFor += w.now - s.frozenAt
+			}
 			w.recover(s.name, "thaws")
 		}
 	}

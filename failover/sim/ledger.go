@@ -16,6 +16,11 @@ const (
 	foreignData writes = 1 << 63
 )
 
+// keys counts as INFO does. The data from before the run is far more than the run adds.
+func (set writes) keys() int64 {
+	return int64(bits.OnesCount64(uint64(set)) + 1000*bits.OnesCount64(uint64(set&(initialData|foreignData))))
+}
+
 // String lists runs of writes, such as "0-4 7".
 func (set writes) String() string {
 	var runs []string
@@ -45,7 +50,7 @@ type ledger struct {
 	writing bool
 	issued  int
 	// confirmed writes got 1 from WAIT 1.
-	acknowledged, confirmed writes
+	confirmed writes
 }
 
 // writer is a client. A sticky one keeps its address, also through a restart, until it is refused
@@ -85,7 +90,7 @@ func (w *world) write(c *writer) {
 	}
 	r, kills := c.redis, c.kills
 	w.pipe(&writersPlace, &s.place).send(func() {
-		if r.kills != kills || !r.master() {
+		if r.kills != kills || !r.master() && !r.writable() {
 			c.server = nil
 		} else {
 			w.accept(r, c.waits)
@@ -100,12 +105,13 @@ func (w *world) accept(r *redis, wait bool) {
 		return
 	}
 	w.issued++
-	w.acknowledged |= write
 	if r == w.heir {
 		w.lineage |= write
 	}
 	w.detail(r.host.name, "acknowledges write %d", w.issued)
-	r.apply(chunk{size: 40, write: write, wait: wait})
+	if r.data |= write; r.master() {
+		r.apply(chunk{size: 40, write: write, wait: wait})
+	}
 }
 
 // confirm ends a WAIT, unless the master has been demoted meanwhile.

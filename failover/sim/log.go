@@ -109,8 +109,9 @@ func (m *monitor) sync(committed int) {
 		if m.follows = leader; reached {
 			m.applied = len(w.entries)
 		}
+		orphaned := m.proposal
 		m.tellCluster()
-		m.do(process, func() { m.giveUp(m.proposal) })
+		m.do(process, func() { m.giveUp(orphaned) })
 		for _, other := range w.watchers {
 			w.syncSoon(other)
 		}

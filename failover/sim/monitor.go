@@ -32,8 +32,7 @@ type incarnation struct {
 	routes     [maxServers]route
 	membership
 	// held is what came due while it was frozen.
-	held     []func()
-	frozenAt time.Duration
+	held []func()
 	// burst counts its steps since burstAt.
 	burst   int
 	burstAt time.Duration

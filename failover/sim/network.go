@@ -13,9 +13,10 @@ const (
 
 // place is where a process runs.
 type place struct {
-	name   string
-	index  int
-	frozen bool
+	name     string
+	index    int
+	frozen   bool
+	frozenAt time.Duration
 }
 
 type network struct {
@@ -41,7 +42,7 @@ type pipe struct {
 	// landed counts the messages that are in the receiver's socket.
 	landed int
 	// wasCut is set from a cut until the retransmission after it.
-	stalled, wasCut bool
+	stalled, wasCut, resending bool
 }
 
 type message struct {
@@ -72,6 +73,13 @@ func (p *pipe) pump() {
 		p.landed--
 		deliver()
 	}
+	if p.wasCut && !p.resending && !w.cut(p.from, p.to) {
+		p.resending = true
+		w.after(w.between(0, retransmit), func() {
+			p.wasCut, p.resending = false, false
+			p.pump()
+		})
+	}
 	if (p.wasCut || p.landed > 0) && !p.stalled {
 		p.stalled = true
 		w.stalled = append(w.stalled, p)
@@ -88,12 +96,6 @@ func (w *world) resumePipes() {
 	for _, p := range stalled {
 		p.stalled = false
 		w.after(w.between(0, 20*us), p.pump)
-		if p.wasCut && !w.cut(p.from, p.to) {
-			w.after(w.between(0, retransmit), func() {
-				p.wasCut = false
-				p.pump()
-			})
-		}
 	}
 }
 

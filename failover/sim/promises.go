@@ -23,7 +23,7 @@ type promises struct {
 	// suffered is the kinds of fault so far, and faults their number.
 	suffered harm
 	faults   int
-	// stalledFor adds up the freezes of servers.
+	// stalledFor adds up the freezes of the master that have ended.
 	stalledFor time.Duration
 	lastCrash  time.Duration
 	orderDelay time.Duration
@@ -103,7 +103,11 @@ func (w *world) checkPace(m *monitor) {
 // healthy reports whether nothing has happened that could excuse touching the master. A monitor
 // without a majority fences a master whose replicas vanish, so those two faults do not mix.
 func (w *world) healthy() bool {
-	return w.suffered&^(monitorTrouble|replicaTrouble|stall) == 0 && w.stalledFor < w.settings.DownAfter*8/10 &&
+	stalledFor := w.stalledFor
+	if w.heir.host.frozen {
+		stalledFor += w.now - w.heir.host.frozenAt
+	}
+	return w.suffered&^(monitorTrouble|replicaTrouble|stall) == 0 && stalledFor < w.settings.DownAfter*8/10 &&
 		(w.suffered&monitorTrouble == 0 || w.suffered&replicaTrouble == 0)
 }
 
@@ -138,9 +142,9 @@ func (w *world) checkFlush(r, source *redis, incoming writes) {
 	w.say(r.host.name, "full sync from %s", source.host.name)
 	lost := r.data & w.lineage &^ incoming
 	switch {
-	case w.suffered == request:
+	case w.suffered == request && w.backlog == ampleBacklog:
 		w.fail("promise 2: full sync", "%s needs one after a switchover", r.host.name)
-	case lost == 0 || source == w.heir:
+	case lost == 0 || source == w.heir || !w.comparable(r.host):
 	case r.orderedAt > source.started+time.Second:
 		w.fail("promise 4: data overwritten", "%s was made to give up writes %v", r.host.name, lost)
 	case w.faults == 1 && !w.erratic && w.settings.CrashFailover && source.started > w.lastCrash+50*ms:
@@ -259,7 +263,7 @@ func (w *world) ready() bool {
 func (w *world) divergence() string {
 	master := w.heir
 	switch {
-	case master == nil || !master.writable():
+	case master == nil || !master.writable() || !master.master():
 		return "no announced master takes writes"
 	case w.record().Op != nil:
 		return "an operation has not ended"

@@ -7,6 +7,8 @@ import (
 	"github.com/picket-ha/picket/failover"
 )
 
+const serverPort = 6379
+
 // server is an address, with the files that outlive a process.
 type server struct {
 	place
@@ -47,7 +49,7 @@ func (w *world) newServer(i, priority int) *server {
 	name := string(rune('a' + i))
 	return &server{
 		place: place{name: name, index: maxMonitors + i}, w: w,
-		addr: failover.Addr{Host: name, Port: 6379}, priority: priority,
+		addr: failover.Addr{Host: name, Port: serverPort}, priority: priority,
 	}
 }
 
@@ -152,11 +154,16 @@ func (r *redis) die() {
 	r.dropSubscribers()
 }
 
-func (r *redis) alive() bool    { return r.host.redis == r }
-func (r *redis) master() bool   { return r.follows.IsZero() }
-func (r *redis) parked() bool   { return r.follows == failover.Parking }
-func (r *redis) paused() bool   { return r.host.w.now < r.pausedUntil }
-func (r *redis) writable() bool { return r.alive() && r.master() && !r.loading && !r.paused() }
+func (r *redis) alive() bool  { return r.host.redis == r }
+func (r *redis) master() bool { return r.follows.IsZero() }
+func (r *redis) parked() bool { return r.follows == failover.Parking }
+func (r *redis) paused() bool { return r.host.w.now < r.pausedUntil }
+
+// writable leaves out what a writable replica takes from clients that were never sent to it.
+func (r *redis) writable() bool {
+	w := r.host.w
+	return r.alive() && !r.loading && !r.paused() && (r.master() || w.writableReplicas && r == w.heir && r.parked())
+}
 
 // obey runs an order that has arrived on a connection.
 func (r *redis) obey(o failover.Order, on *connection, sent time.Duration) failover.Result {
@@ -218,7 +225,7 @@ func (r *redis) info() *failover.Info {
 	info := &failover.Info{
 		RunID: r.runID, Version: failover.Version{7}, Loading: r.loading, AOF: w.aof && !r.foreign, HasKeys: r.data != 0,
 		Master: r.master(), ReplID: r.id, Offset: r.offset, ReplID2: r.id2, ForkOffset: r.fork, BacklogStart: r.backlogStart,
-		Priority: 100, Announced: true,
+		Keys: r.data.keys(), Priority: 100, Announced: true,
 	}
 	if w.old {
 		info.Version = failover.Version{6, 2}
@@ -231,7 +238,7 @@ func (r *redis) info() *failover.Info {
 		return info
 	}
 	info.Follows, info.Priority, info.Applied, info.Received = r.follows, r.host.priority, 1, 1
-	info.LinkUp, info.Syncing = r.linked(), r.link != nil && r.link.syncing
+	info.LinkUp, info.Syncing, info.Writable = r.linked(), r.link != nil && r.link.syncing, w.writableReplicas
 	if r.cached {
 		info.Applied, info.Received = r.offset, r.offset
 	}

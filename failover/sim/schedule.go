@@ -26,6 +26,9 @@ type schedule struct {
 	*world
 	// pending counts the faults that have not begun or not ended.
 	pending int
+	// One server and one monitor may stay dead.
+	lostServer  *server
+	lostMonitor *monitor
 }
 
 func newWorld(seed uint64) *world {
@@ -63,10 +66,12 @@ func (s *schedule) vary() {
 	if s.oneIn(8) {
 		s.monitors, s.settings.Quorum = 5, 3
 	}
+	s.firstLeader = s.random.IntN(s.monitors)
 	s.priorities = slices.Clone(pick(s.world, [][]int{
 		{100, 100, 100}, {100, 100, 100}, {100, 100, 100}, {100, 100, 10}, {100, 100, 10}, {100, 0, 100}, {100, 100}, {100, 50, 0, 100},
 	}))
 	s.old, s.aof, s.diskless, s.erratic = s.oneIn(4), s.oneIn(4), s.oneIn(3), s.oneIn(3)
+	s.writableReplicas = s.oneIn(10)
 	if s.oneIn(6) {
 		s.backlog = 600
 	}
@@ -157,7 +162,7 @@ func (s *schedule) interrupt(m *monitor, action failover.Action) {
 	}
 	switch s.random.IntN(8) {
 	case 0, 1:
-		s.lasting(s.span(), s.crashMonitor(m))
+		s.kill(m)
 	case 2, 3:
 		s.lasting(s.between(0, 2500*ms), s.freezeMonitor(m))
 	case 4:
@@ -202,7 +207,7 @@ func (s *schedule) anyFault() {
 	case 15, 16:
 		s.leaveBehind(master, pick(s.world, s.servers))
 	case 17:
-		s.lasting(s.span(), s.crashMonitor(m))
+		s.kill(m)
 	case 18:
 		s.lasting(s.span(), s.freezeMonitor(m))
 	default:
@@ -250,11 +255,15 @@ func (s *schedule) somePlaces() []*place {
 }
 
 func (s *schedule) freeze(target *server) {
-	d := s.span()
-	if target == s.heir.host {
-		s.stalledFor += d
+	s.lasting(s.span(), s.freezeServer(target))
+}
+
+func (s *schedule) kill(m *monitor) {
+	if restart := s.crashMonitor(m); s.lostMonitor == nil && s.oneIn(3) {
+		s.lostMonitor = m
+	} else {
+		s.lasting(s.span(), restart)
 	}
-	s.lasting(d, s.freezeServer(target))
 }
 
 // crash kills a server, which comes back empty, from an old snapshot or with all that it had.
@@ -269,6 +278,10 @@ func (s *schedule) crash(target *server) {
 	if s.oneIn(3) {
 		target.disk = snapshot{}
 	}
+	if s.lostServer == nil && s.settings.ConfirmedReplicas == 0 && s.oneIn(3) {
+		s.lostServer = target
+		return
+	}
 	var loadTime time.Duration
 	if target.disk.data != 0 && s.oneIn(3) {
 		loadTime = s.between(ms, 200*ms)
@@ -276,15 +289,25 @@ func (s *schedule) crash(target *server) {
 	s.lasting(s.span(), func() { s.restartServer(target, loadTime) })
 }
 
+// recoverable is the precondition of promise 7. While a server is missing for good, Picket rightly
+// refuses the others unless one is known to have the data, and one may be announced.
+func (s *schedule) recoverable() bool {
+	holder, candidate := false, false
+	for _, server := range s.servers {
+		if server.redis != nil && !s.estranged(server) {
+			holder = holder || s.lineage&^server.data == 0 && s.comparable(server) && s.member(server).Missed.ID == ""
+			candidate = candidate || server.priority != 0
+		}
+	}
+	return s.suffered&disguise == 0 && (s.lostServer == nil || holder && candidate)
+}
+
 // converge holds promises 6 and 7, and now and then watches that the group stays calm.
 func (s *schedule) converge() {
-	if !s.runUntil(func() bool { return s.divergence() == "" }, 25*ms, convergenceTime) {
-		if s.suffered&disguise == 0 {
-			s.fail("promise 7: no convergence", "%s", s.divergence())
-		}
-		return
+	if !s.runUntil(func() bool { return s.divergence() == "" || !s.recoverable() }, 25*ms, convergenceTime) {
+		s.fail("promise 7: no convergence", "%s", s.divergence())
 	}
-	if !s.oneIn(16) {
+	if s.divergence() != "" || !s.oneIn(16) {
 		return
 	}
 	s.run(3 * time.Second)

@@ -25,6 +25,8 @@ const (
 	ms = time.Millisecond
 	// never is later than the end of any run.
 	never = 1000 * time.Hour
+	// ampleBacklog holds all that a run writes.
+	ampleBacklog = 1 << 20
 )
 
 // Violation is a broken promise.
@@ -39,19 +41,21 @@ func (v *Violation) Error() string {
 
 // setup describes a deployment. The first server starts as the master.
 type setup struct {
-	monitors   int
-	priorities []int
-	settings   failover.Settings
+	monitors, firstLeader int
+	priorities            []int
+	settings              failover.Settings
 	// old stands for Redis 6.2, and diskless for replicas that flush before a transfer is complete.
 	old, aof, diskless bool
 	backlog            int64
+	// writableReplicas stands for replica-read-only no.
+	writableReplicas bool
 	// erratic makes gossip and commits late or lost now and then.
 	erratic bool
 }
 
 func defaultSetup() setup {
 	return setup{
-		monitors: 3, priorities: []int{100, 100, 100}, backlog: 1 << 20,
+		monitors: 3, priorities: []int{100, 100, 100}, backlog: ampleBacklog,
 		settings: failover.Settings{
 			Quorum: 2, DownAfter: time.Second, FailoverTimeout: 10 * time.Second, ParallelSyncs: 1,
 			Safety:     failover.Safety{CrashFailover: true, Fencing: true},
@@ -103,7 +107,7 @@ func (w *world) start() {
 		w.watchers = append(w.watchers, w.newMonitor(i))
 	}
 	w.bootServers()
-	w.leader = pick(w, w.watchers)
+	w.leader = w.watchers[w.firstLeader]
 	for _, m := range w.watchers {
 		m.start()
 	}
