@@ -13,7 +13,7 @@ type orphan struct {
 
 // maybeBegin starts an operation if the master is objectively down and a candidate exists.
 func (s *Supervisor) maybeBegin() {
-	if s.run != nil || s.maybeTakeOver() || s.agreement.since.IsZero() {
+	if s.run != nil || s.maybeTakeOver() || s.agreement.since.IsZero() || s.paused() {
 		return
 	}
 	op := s.agreedOp()
@@ -120,8 +120,7 @@ func (s *Supervisor) refuse(op *Op, c choice, read func(*node) bool) {
 		s.explain("no failover: %s", op.Reason)
 		s.publishMaster("-failover-abort-no-good-slave", "")
 	}
-	history := s.record.History
-	if last := len(history) - 1; last < 0 || history[last].Outcome != OutcomeRefused || history[last].Epoch != op.Epoch {
+	if !s.record.refused() {
 		s.commit(Change{Kind: ChangeRefuse, Op: op})
 	}
 }

@@ -24,6 +24,10 @@ const (
 	ChangeRefuse ChangeKind = "refuse"
 	ChangeAdmit  ChangeKind = "admit"
 	ChangeDrop   ChangeKind = "drop"
+	// ChangePause sets the pause, or ends it.
+	ChangePause   ChangeKind = "pause"
+	ChangeDrain   ChangeKind = "drain"
+	ChangeUndrain ChangeKind = "undrain"
 
 	// ChangeBegin appoints a driver, and the three after it are accepted only from that driver's epoch.
 	ChangeBegin   ChangeKind = "begin"
@@ -51,6 +55,8 @@ type Change struct {
 	Members []Member `json:"members,omitempty"`
 	// Nodes are left behind by a promotion or its end, or dropped.
 	Nodes []Addr `json:"nodes,omitempty"`
+	Pause *Pause `json:"pause,omitempty"`
+	Host  string `json:"host,omitempty"`
 	// Seats are the monitors that still count as watchers.
 	Seats []string `json:"seats,omitempty"`
 }
@@ -91,30 +97,43 @@ func register(current *Record, c Change) *Record {
 		next.Epoch = max(next.Epoch, current.Epoch)
 	case c.Replace && c.Epoch == current.Epoch:
 		next.Epoch = max(next.Epoch, current.Epoch) + 1
-		next.MasterEpoch, next.Watchers = next.Epoch, withWatcher(current.Watchers, c.By)
+		next.MasterEpoch, next.Watchers = next.Epoch, including(current.Watchers, c.By)
 	case !c.Replace && next.newerThan(current):
 		next.Epoch = max(next.Epoch, current.Epoch+1)
-		next.Watchers = withWatcher(current.Watchers, c.By)
+		next.Watchers = including(current.Watchers, c.By)
 	default:
 		return nil
 	}
 	return next
 }
 
-func withWatcher(watchers []string, id string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(watchers), id))))
+func including(set []string, item string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(set), item))))
+}
+
+func without(set []string, item string) []string {
+	return slices.DeleteFunc(slices.Clone(set), func(other string) bool { return other == item })
 }
 
 func (r *Record) apply(c Change) bool {
 	switch c.Kind {
 	case ChangeWatch:
-		r.Watchers = withWatcher(seated(r.Watchers, c.Seats), c.By)
+		r.Watchers = including(seated(r.Watchers, c.Seats), c.By)
 		return true
 	case ChangeUnwatch:
-		r.Watchers = slices.DeleteFunc(seated(r.Watchers, c.Seats), func(id string) bool { return id == c.By })
+		r.Watchers = without(seated(r.Watchers, c.Seats), c.By)
 		if len(r.Watchers) == 0 {
 			*r = Record{Epoch: r.Epoch + 1}
 		}
+		return true
+	case ChangePause:
+		r.Pause = c.Pause
+		return true
+	case ChangeDrain:
+		r.Drained = including(r.Drained, c.Host)
+		return true
+	case ChangeUndrain:
+		r.Drained = without(r.Drained, c.Host)
 		return true
 	case ChangeAdmit:
 		r.enrol(c.Node).Admitted = c.RunID

@@ -38,6 +38,7 @@ func (s *Supervisor) choose(op *Op, read func(*node) bool, since time.Time) choi
 			first(s.announceable(op, a), s.announceable(op, b)),
 			first(a.addr == op.Target, b.addr == op.Target),
 			first(a == s.master(), b == s.master()),
+			first(s.drained(b), s.drained(a)),
 			preference(a, b),
 		)
 	})
@@ -72,6 +73,7 @@ func (s *Supervisor) chooseTarget(op *Op, source *node, fit []*node, read func(*
 			first(a.addr == op.Target, b.addr == op.Target),
 			first(a == s.master() && a == source, b == s.master() && b == source),
 			first(quick(a), quick(b)),
+			first(s.drained(b), s.drained(a)),
 			cmp.Compare(a.info.Priority, b.info.Priority),
 			compareVersions(a, b),
 			first(a == source, b == source),
@@ -209,6 +211,8 @@ func (s *Supervisor) describeCandidate(op *Op, c choice, n *node, read func(*nod
 		return "it is the master being replaced"
 	case !s.announceable(op, n):
 		return "its priority is 0"
+	case s.drained(n):
+		return "its host is drained"
 	case n.standing != current || c.source == nil:
 		return cmp.Or(n.why, "it cannot take over")
 	case c.source.placed && n.position.era == c.source.position.era && n.position.offset < c.source.position.offset:

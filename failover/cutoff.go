@@ -61,7 +61,7 @@ func (s *Supervisor) guardCutOff() {
 	case !lost:
 	case c.session != 0 && c.parking == master && c.session == master.session:
 		s.holdFence()
-	case !c.spent:
+	case !c.spent && !s.paused():
 		s.maybeFenceAlone()
 	}
 }

@@ -141,9 +141,9 @@ func (s *Supervisor) publishTransition(previous *Record) {
 	if next.Master != previous.Master {
 		s.publishSwitch(previous)
 	}
-	if last := len(next.History) - 1; last >= 0 && next.Revision == previous.Revision+1 && next.Op == nil &&
-		(previous.Op != nil || next.Epoch > previous.Epoch) {
-		s.publishEnd(next.History[last])
+	last := next.lastOperation()
+	if next.Op == nil && last.Epoch == next.Epoch && next.Revision != previous.Revision && (previous.Op != nil || next.Epoch > previous.Epoch) {
+		s.publishEnd(last)
 	}
 }
 

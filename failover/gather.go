@@ -136,7 +136,7 @@ func (s *Supervisor) settle(r *run, n *node) bool {
 		s.send(n, Order{Role: Park, KillClients: true})
 	case !n.claimed():
 		s.send(n, Order{KillClients: true})
-	case (r.op.masterDied() || !r.fencedAt.IsZero()) && s.drained(r, n):
+	case (r.op.masterDied() || !r.fencedAt.IsZero()) && s.hasAll(r, n):
 		s.send(n, Order{Role: Park})
 	default:
 		s.poll(n, r.began)
@@ -147,8 +147,8 @@ func (s *Supervisor) settle(r *run, n *node) bool {
 	return n.work.awaited.IsZero() || s.lasted(n.work.awaited, answerTime)
 }
 
-// drained reports whether a replica has all that it will get. Parking discards the rest.
-func (s *Supervisor) drained(r *run, n *node) bool {
+// hasAll reports whether a replica has all that it will get. Parking discards the rest.
+func (s *Supervisor) hasAll(r *run, n *node) bool {
 	if !n.info.LinkUp || !n.follows || !n.placed || n.position.beyond > 0 || s.lasted(r.fencedAt, answerTime) {
 		return true
 	}

@@ -163,6 +163,10 @@ func (s *Supervisor) greet() {
 	master := s.master()
 	hello := Hello{ID: s.id, Epoch: s.latestEpoch(), Master: s.announced(master), MasterEpoch: s.record.MasterEpoch}
 	relayed := s.inTouch(master) && master.info.Master && master.standing > loading && (master.placed || s.listened(master))
+	// A new master is greeted as soon as it is seen to be one: real Sentinels learn of it no other way.
+	if !relayed && s.inTouch(master) && !master.infoAsked.After(s.recordSince) {
+		return
+	}
 	sent := relayed
 	if relayed {
 		s.do(Greet{Node: master.addr, Hello: hello})
@@ -174,8 +178,7 @@ func (s *Supervisor) greet() {
 			sent = true
 		}
 	}
-	// A new master is greeted as soon as it is seen to be one: real Sentinels learn of it no other way.
-	if sent && (relayed || master.infoAsked.After(s.recordSince) || !s.inTouch(master)) {
+	if sent {
 		s.hellos.due = s.nextTick(s.settings.HelloPeriod)
 		s.reached(s.hellos.due)
 	}

@@ -1,6 +1,10 @@
 package failover
 
-import "time"
+import (
+	"time"
+
+	"github.com/picket-ha/picket/internal/status"
+)
 
 // Settings are one monitor's own settings for a group.
 type Settings struct {
@@ -15,11 +19,7 @@ type Settings struct {
 }
 
 // Safety holds the settings of which the strictest watcher's value applies.
-type Safety struct {
-	CrashFailover     bool `json:"crash_failover"`
-	Fencing           bool `json:"fencing"`
-	ConfirmedReplicas int  `json:"confirmed_replicas"`
-}
+type Safety = status.Safety
 
 // Seed is what a monitor knows of a group before it has asked anyone.
 type Seed struct {
@@ -168,6 +168,8 @@ type Info struct {
 type Downstream struct {
 	Addr   Addr
 	Online bool
+	// Offset is the last that it acknowledged.
+	Offset int64
 	// Lag is the number of clock seconds that have begun since its last acknowledgement.
 	Lag int
 }

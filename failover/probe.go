@@ -85,6 +85,9 @@ func (s *Supervisor) observe(n *node, info *Info, asked time.Time) {
 	if n == s.master() && asked.After(s.recordSince) && len(s.chain) > 0 && s.intact() && (info.Master || info.parked()) {
 		s.chain = s.record.Chain.with(eraOf(info))
 	}
+	if n == s.master() {
+		s.writes.sample(info, s.now)
+	}
 	if n.belongs() && (s.chain.index(info.ReplID) >= 0 || len(s.chain) == 0 && n == s.master() && info.Master) {
 		s.discover(n)
 	}

@@ -18,6 +18,12 @@ func (s *Supervisor) problems() (all []status.Problem) {
 		add("parked", master.addr, "the master is parked and takes no writes",
 			"restore a majority of the monitors, or send it SLAVEOF NO ONE if no other node has been promoted")
 	}
+	if s.paused() {
+		add("paused", Addr{}, "promotion, fencing and repair are paused", "picket resume "+s.name)
+	}
+	if s.drained(master) {
+		add("drained-master", master.addr, "the master is on a drained host"+parenthesised(s.maintenance.obstacle), "")
+	}
 	if obstacle := s.knownObstacle(); obstacle != "" {
 		add("failover-blocked", Addr{}, obstacle,
 			fmt.Sprintf("bring the missing node back, or accept the loss with SENTINEL FAILOVER %s FORCE", s.name))
@@ -40,10 +46,8 @@ func (s *Supervisor) problems() (all []status.Problem) {
 
 // knownObstacle is why the master is not being replaced, as far as this monitor or the record knows.
 func (s *Supervisor) knownObstacle() string {
-	history := s.record.History
-	if last := len(history) - 1; s.obstacle == "" && s.record.Op == nil && !s.agreement.since.IsZero() && last >= 0 &&
-		history[last].Outcome == OutcomeRefused && history[last].Epoch == s.record.Epoch {
-		return history[last].Reason
+	if s.obstacle == "" && !s.agreement.since.IsZero() && s.record.refused() {
+		return s.record.lastOperation().Reason
 	}
 	return s.obstacle
 }

@@ -35,6 +35,10 @@ type Record struct {
 	// Floor is the id that the last finished failover began. Data from before it is outdated.
 	Floor string `json:"floor,omitempty"`
 
+	Pause *Pause `json:"pause,omitempty"`
+	// Drained lists the hosts that the master is kept off.
+	Drained []string `json:"drained,omitempty"`
+
 	Members  []Member           `json:"members,omitempty"`
 	Watchers []string           `json:"watchers,omitempty"`
 	Op       *Op                `json:"op,omitempty"`
@@ -105,6 +109,20 @@ func (r *Record) newerThan(other *Record) bool {
 		return r.MasterEpoch > other.MasterEpoch
 	}
 	return r.Epoch > other.Epoch
+}
+
+// lastOperation is the latest that has ended; zero if none has.
+func (r *Record) lastOperation() status.Operation {
+	if len(r.History) == 0 {
+		return status.Operation{}
+	}
+	return r.History[len(r.History)-1]
+}
+
+// refused reports whether a failover has been refused in this epoch.
+func (r *Record) refused() bool {
+	last := r.lastOperation()
+	return last.Outcome == OutcomeRefused && last.Epoch == r.Epoch
 }
 
 func (r *Record) member(addr Addr) *Member {

@@ -68,7 +68,7 @@ func (s *Supervisor) feeds(n *node) bool {
 
 // repair makes every node follow the master: after a promotion, and whenever one drifts.
 func (s *Supervisor) repair() {
-	if s.record.deciding() || s.run != nil || !s.agreement.since.IsZero() {
+	if s.record.deciding() || s.run != nil || !s.agreement.since.IsZero() || s.paused() && !s.record.repointing() {
 		return
 	}
 	for n := range s.replicas {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/picket-ha/picket/internal/status"
 )
 
 // The ways in which a requested failover is refused.
@@ -26,13 +28,20 @@ type request struct {
 // Request asks for a switchover, or for a failover if the master does not answer. To may be zero.
 // Force overrides every wait and refusal but priority 0. Unless it fails at once, a [Reply] follows.
 func (s *Supervisor) Request(to Addr, force bool) error {
+	err := s.mayRequest(force)
+	if err == nil {
+		s.request = &request{to: to, force: force, since: s.now}
+	}
+	return err
+}
+
+func (s *Supervisor) mayRequest(force bool) error {
 	switch {
 	case s.request != nil, !force && (s.record.Op != nil || s.run != nil):
 		return ErrInProgress
 	case !s.mayAct():
 		return ErrNoMajority
 	}
-	s.request = &request{to: to, force: force, since: s.now}
 	return nil
 }
 
@@ -105,8 +114,7 @@ func (s *Supervisor) chooseSwitchoverTarget(op *Op, read func(*node) bool) error
 	}
 	var best *node
 	for n := range s.replicas {
-		if !read(n) || !n.linked || n.standing != current || n.denied&RightSlaveOf != 0 || !s.announceable(op, n) ||
-			!op.Target.IsZero() && n.addr != op.Target {
+		if !read(n) || !s.couldTakeOver(n) || s.drained(n) || !op.Target.IsZero() && n.addr != op.Target {
 			continue
 		}
 		if best == nil || cmp.Or(cmp.Compare(n.info.Priority, best.info.Priority), compareVersions(n, best),
@@ -115,10 +123,32 @@ func (s *Supervisor) chooseSwitchoverTarget(op *Op, read func(*node) bool) error
 		}
 	}
 	if best == nil {
-		return fmt.Errorf("%w: none is linked to the master, answering, and of a priority above 0", ErrNoCandidate)
+		return fmt.Errorf("%w: none is linked to the master, answering, of a priority above 0 and on a host that is not drained", ErrNoCandidate)
 	}
 	op.Target = best.addr
 	return nil
+}
+
+// couldTakeOver reports whether a replica is fit to replace a master that is well.
+func (s *Supervisor) couldTakeOver(n *node) bool {
+	return s.inTouch(n) && n.linked && n.standing == current && n.info.Priority != 0 && n.denied&RightSlaveOf == 0
+}
+
+// Plan says what Request would do, by what the nodes last said. It changes nothing.
+func (s *Supervisor) Plan(to Addr) (status.Operation, error) {
+	if err := s.mayRequest(false); err != nil {
+		return status.Operation{}, err
+	}
+	op, err := s.requestedOp(&request{to: to}, s.inTouch)
+	if err != nil {
+		return status.Operation{}, err
+	}
+	c := s.choose(op, s.inTouch, s.now)
+	if op.Kind == KindSwitchover {
+		c = choice{source: s.master(), target: s.at(op.Target)}
+	}
+	op.To, op.Reason, op.Candidates = c.target.addr, c.wait, s.candidates(op, c, s.inTouch)
+	return op.Operation, nil
 }
 
 // Admit returns the change that lets a stranger in. It will be made a replica, and lose its data.

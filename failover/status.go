@@ -14,8 +14,13 @@ func (s *Supervisor) Status() *status.Group {
 		Ready: s.ready(), AgreedDownSince: s.agreement.since, FailoverState: s.failoverState(),
 		Quorum: s.settings.Quorum, DownAfter: s.settings.DownAfter,
 		FailoverTimeout: s.settings.FailoverTimeout, ParallelSyncs: s.settings.ParallelSyncs,
+		Safety: s.settings.Safety, Voters: s.countVoters(), Needed: s.needed(), Current: s.lookups.current,
+		Paused: s.paused(), Drained: s.record.Drained, WriteRate: s.writes.perSecond,
 		Problems: s.problems(), History: s.record.History,
 		Replicas: []status.Node{}, Peers: []status.Peer{},
+	}
+	if g.Paused {
+		g.PausedUntil = s.record.Pause.Until
 	}
 	if s.record.Op != nil {
 		g.History = append(slices.Clone(g.History), s.record.Op.Operation)
@@ -39,6 +44,7 @@ func (s *Supervisor) nodeStatus(n *node) status.Node {
 			PingSent: n.unanswered, LastValidReply: n.lastValid, LastReply: n.lastReply, DownSince: n.shownDown,
 		},
 		Role: roleName(n == s.master()), RoleSince: n.roleSince, Priority: 100, Announced: true,
+		Lag: s.lag(n), Promotable: s.couldTakeOver(n), Drained: s.drained(n),
 	}
 	info := n.info
 	if info == nil {
@@ -54,6 +60,43 @@ func (s *Supervisor) nodeStatus(n *node) status.Node {
 	return node
 }
 
+// lag takes both offsets from one reply: two nodes are never read at the same instant.
+func (s *Supervisor) lag(n *node) int64 {
+	if n == s.master() {
+		return 0
+	}
+	if n.info == nil || !n.linked || s.down(n) {
+		return -1
+	}
+	if upstream := s.find(n.info.Follows); upstream != nil && upstream.info != nil {
+		for _, replica := range upstream.info.Replicas {
+			if n.is(replica.Addr) {
+				return max(upstream.info.Offset-replica.Offset, 0)
+			}
+		}
+	}
+	return max(s.master().info.Offset-n.info.Offset, 0)
+}
+
+// rate measures how fast an offset grows.
+type rate struct {
+	id        string
+	offset    int64
+	at        time.Time
+	perSecond int64
+}
+
+func (r *rate) sample(info *Info, now time.Time) {
+	elapsed := now.Sub(r.at)
+	if r.id == info.ReplID && elapsed < 2*time.Second {
+		return
+	}
+	if r.id == info.ReplID {
+		r.perSecond = int64(float64(info.Offset-r.offset) / elapsed.Seconds())
+	}
+	r.id, r.offset, r.at = info.ReplID, info.Offset, now
+}
+
 func (s *Supervisor) peerStatus(p *peer) status.Peer {
 	link, heard := s.cluster.Peers[p.id], s.now
 	peer := status.Peer{ID: p.id, LastHello: p.lastHello, Sentinel: link.Sentinel}
@@ -64,6 +107,9 @@ func (s *Supervisor) peerStatus(p *peer) status.Peer {
 	peer.Addr, peer.Connected, peer.DownSince = p.addr, link.Alive, p.shownDown
 	peer.LastReply, peer.LastValidReply = heard, heard
 	peer.MasterDown = link.Alive && s.reports[p.id].Verdict != Up && s.reports[p.id].Epoch == s.record.Epoch
+	if report, known := s.reports[p.id]; known {
+		peer.Settings = &report.PeerSettings
+	}
 	return peer
 }
 
@@ -71,9 +117,7 @@ func (s *Supervisor) peerStatus(p *peer) status.Peer {
 func (s *Supervisor) ready() bool {
 	return s.mayAct() && s.countVoters() >= s.needed() && s.sound() && !s.record.deciding() && len(s.unrecordedEras()) == 0 &&
 		s.witnessed(func(n *node) bool { return n != s.master() && s.inTouch(n) }) &&
-		s.anyReplica(func(n *node) bool {
-			return n.recorded() && s.inTouch(n) && n.linked && n.standing == current && n.info.Priority != 0 && n.denied&RightSlaveOf == 0
-		})
+		!s.paused() && s.anyReplica(func(n *node) bool { return n.recorded() && s.couldTakeOver(n) })
 }
 
 func (s *Supervisor) failoverState() string {

@@ -36,15 +36,17 @@ type Supervisor struct {
 	peers   []*peer
 	reports map[string]Report
 
-	own       opinion
-	agreement agreement
-	run       *run
-	request   *request
-	orphan    orphan
-	repairs   repairs
-	cutOff    cutOff
-	hellos    hellos
-	lookups   lookups
+	own         opinion
+	agreement   agreement
+	run         *run
+	request     *request
+	orphan      orphan
+	repairs     repairs
+	maintenance maintenance
+	writes      rate
+	cutOff      cutOff
+	hellos      hellos
+	lookups     lookups
 	// obstacle is why an agreed failover is not going ahead.
 	obstacle string
 	// hiddenUntil keeps replicas and peers out of replies just after a reset.
@@ -125,6 +127,7 @@ func (s *Supervisor) Step() ([]Action, time.Time) {
 	s.drive()
 	if s.mayAct() {
 		s.maybeBegin()
+		s.maybeLeaveDrainedHost()
 		s.helpFence()
 		s.repair()
 	}

@@ -45,8 +45,7 @@ type Report struct {
 	// Fenced is where the master stopped, if this monitor parked it for the driver of Epoch.
 	Fenced Point `json:"fenced,omitzero"`
 	Wanted Addr  `json:"wanted,omitzero"`
-	Quorum int   `json:"quorum"`
-	Safety
+	status.PeerSettings
 }
 
 type opinion struct {
@@ -94,7 +93,7 @@ func (s *Supervisor) judge() {
 	s.own.report = Report{
 		Epoch: s.record.Epoch, RunID: s.record.MasterRunID, MasterEpoch: s.record.MasterEpoch,
 		Verdict: verdict, InTouch: s.inTouch(master), Aside: s.aside(), Wanted: s.wanted,
-		Quorum: s.settings.Quorum, Safety: s.settings.Safety,
+		PeerSettings: status.PeerSettings{Quorum: s.settings.Quorum, DownAfter: s.settings.DownAfter, Safety: s.settings.Safety},
 	}
 	for n := range s.replicas {
 		if s.inTouch(n) {

@@ -25,6 +25,9 @@ func (h host) Explain(text string)                  { h.log.Info(text) }
 func (h host) Remember()                            { h.saver.due.raise() }
 
 func (h host) Propose(ctx context.Context, change failover.Change) error {
+	if change.Kind == failover.ChangeRegister {
+		change.Record.Drained = h.drainedHosts(change.Record.Drained...)
+	}
 	return h.propose(ctx, change)
 }
 

@@ -25,7 +25,11 @@ func (b backend) Failover(ctx context.Context, name string, request api.Failover
 	if !watched {
 		return api.ErrNoSuchGroup
 	}
-	err := g.Request(ctx, request.To, request.Force)
+	return asReply(g.Request(ctx, request.To, request.Force))
+}
+
+// asReply gives the refusal of a failover the form of Sentinel's.
+func asReply(err error) error {
 	switch {
 	case errors.Is(err, failover.ErrInProgress):
 		return api.ErrInProgress

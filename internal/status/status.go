@@ -51,9 +51,31 @@ type Group struct {
 	NotificationScript   string        `json:"notification_script,omitempty"`
 	ClientReconfigScript string        `json:"client_reconfig_script,omitempty"`
 
+	// Safety holds this monitor's own values. The strictest among the watchers apply.
+	Safety Safety `json:"safety"`
+	// Voters is how many monitors can take part in a failover now, and Needed how many it takes.
+	Voters int `json:"voters"`
+	Needed int `json:"needed"`
+	// Current is false while this monitor may be behind on who the master is.
+	Current bool `json:"current"`
+	// Paused stops promotion, fencing and repair, until PausedUntil unless that is zero.
+	Paused      bool      `json:"paused,omitempty"`
+	PausedUntil time.Time `json:"paused_until,omitzero"`
+	// Drained lists the hosts that masters are kept off.
+	Drained []string `json:"drained,omitempty"`
+	// WriteRate is the master's replication stream in bytes a second, over the last few seconds.
+	WriteRate int64 `json:"write_rate"`
+
 	Problems []Problem `json:"problems,omitempty"`
 	// History holds the latest operations, oldest first.
 	History []Operation `json:"history,omitempty"`
+}
+
+// Safety holds the settings that trade speed or availability against data.
+type Safety struct {
+	CrashFailover     bool `json:"crash_failover"`
+	Fencing           bool `json:"fencing"`
+	ConfirmedReplicas int  `json:"confirmed_replicas"`
 }
 
 // Link is the state of a monitor's probes of a node or a peer.
@@ -89,6 +111,13 @@ type Node struct {
 	Offset       int64         `json:"offset"`
 	Announced    bool          `json:"announced"`
 
+	// Lag is how many bytes a replica's last acknowledgement was behind the master; -1 if it is not linked.
+	Lag int64 `json:"lag"`
+	// Promotable is set for a replica that could take the master's place now.
+	Promotable bool `json:"promotable,omitempty"`
+	// Drained is set if masters are kept off its host.
+	Drained bool `json:"drained,omitempty"`
+
 	// Unfit says why clients should not read from this replica. Sentinel's API shows it as s_down.
 	Unfit string `json:"unfit,omitempty"`
 }
@@ -102,6 +131,15 @@ type Peer struct {
 	Sentinel bool `json:"sentinel,omitempty"`
 	// MasterDown is set while the peer judges the master down.
 	MasterDown bool `json:"master_down,omitempty"`
+	// Settings are the peer's own for this group; nil if it has not told them.
+	Settings *PeerSettings `json:"settings,omitempty"`
+}
+
+// PeerSettings are the settings of a group that should be the same on every monitor.
+type PeerSettings struct {
+	Quorum    int           `json:"quorum"`
+	DownAfter time.Duration `json:"down_after_ns"`
+	Safety
 }
 
 // Problem is something that an operator should know, and what to do about it.

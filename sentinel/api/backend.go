@@ -12,6 +12,8 @@ import (
 //
 // An error's text goes to the client after "ERR ", unless it is one of the errors below or wraps one.
 type Backend interface {
+	Maintainer
+
 	MyID() string
 	// Group and Groups return snapshots. Groups is sorted by name.
 	Group(name string) (*status.Group, bool)

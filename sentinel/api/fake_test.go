@@ -143,3 +143,23 @@ func (b *fakeBackend) Forget(_ context.Context, what string) error {
 func (b *fakeBackend) Recover(_ context.Context, confirmed bool) (string, error) {
 	return "plan", b.record("recover %v", confirmed)
 }
+
+func (b *fakeBackend) Plan(name string, to status.Addr) (status.Operation, error) {
+	return status.Operation{To: to}, b.record("plan %s %s", name, to)
+}
+
+func (b *fakeBackend) Pause(_ context.Context, pattern string, length time.Duration) ([]string, error) {
+	return []string{pattern}, b.record("pause %s %s", pattern, length)
+}
+
+func (b *fakeBackend) Resume(_ context.Context, pattern string) ([]string, error) {
+	return []string{pattern}, b.record("resume %s", pattern)
+}
+
+func (b *fakeBackend) Drain(_ context.Context, host string) ([]string, error) {
+	return nil, b.record("drain %s", host)
+}
+
+func (b *fakeBackend) Undrain(_ context.Context, host string) ([]string, error) {
+	return nil, b.record("undrain %s", host)
+}

@@ -143,6 +143,16 @@ func picketTable() []*command {
 			usage: "<address or id>", summary: "Drops a dead node or monitor."},
 		{name: "recover", arity: -2, class: classSentinel, run: (*client).recoverCluster, rightsOf: []string{"sentinel"},
 			usage: "[CONFIRM]", summary: "Describes, or carries out, the recovery of a cluster that has lost its majority."},
+		{name: "plan", arity: -3, class: classSentinel, run: (*client).plan, rightsOf: []string{"sentinel", "sentinel|masters", "sentinel|primaries"},
+			usage: "<name> [<host> <port>]", summary: "Describes, as JSON, what SENTINEL FAILOVER would do now."},
+		{name: "pause", arity: 4, class: classSentinel, run: (*client).pauseGroups, rightsOf: []string{"sentinel"},
+			usage: "<pattern> <milliseconds>", summary: "Stops promotion, fencing and repair; with 0, until they are resumed."},
+		{name: "resume", arity: 3, class: classSentinel, run: (*client).resumeGroups, rightsOf: []string{"sentinel"},
+			usage: "<pattern>", summary: "Ends a pause."},
+		{name: "drain", arity: 3, class: classSentinel, run: (*client).drainHost, rightsOf: []string{"sentinel"},
+			usage: "<host>", summary: "Moves every master off a host, and keeps them off."},
+		{name: "undrain", arity: 3, class: classSentinel, run: (*client).undrainHost, rightsOf: []string{"sentinel"},
+			usage: "<host>", summary: "Lets a host hold masters again."},
 		helpCommand("picket", classHelp),
 	}
 }

@@ -124,6 +124,8 @@ func parseDownstream(text string) (replica failover.Downstream, ok bool) {
 			port = value
 		case "state":
 			replica.Online = value == "online"
+		case "offset":
+			replica.Offset = number(value)
 		case "lag":
 			replica.Lag = int(number(value))
 		}
