@@ -17,6 +17,8 @@ type Options struct {
 	StateDir string
 	// Listeners are open, with TLS and keepalive already applied.
 	Listeners []net.Listener
+	// HTTP is for metrics, health checks and the dashboard; nil if they are off.
+	HTTP net.Listener
 	// ClientTLS is for every outgoing connection; nil unless tls-replication is on.
 	ClientTLS *tls.Config
 

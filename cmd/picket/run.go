@@ -62,6 +62,13 @@ func serve(ctx context.Context, store *config.Store, certificates *certs.Certs) 
 		return err
 	}
 	defer process.CloseAll(listeners)
+	httpListener, err := process.ListenHTTP(ctx, c, serverTLS)
+	if err != nil {
+		return err
+	}
+	if httpListener != nil {
+		defer httpListener.Close()
+	}
 
 	log, err := process.OpenLog(c.Log)
 	if err != nil {
@@ -84,6 +91,7 @@ func serve(ctx context.Context, store *config.Store, certificates *certs.Certs) 
 		Config:      store,
 		StateDir:    c.StateDir(),
 		Listeners:   listeners,
+		HTTP:        httpListener,
 		ClientTLS:   clientTLS,
 		Log:         log.Logger,
 		SetLogLevel: log.SetLevel,

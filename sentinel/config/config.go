@@ -25,6 +25,7 @@ type Config struct {
 	Rewrite bool
 
 	Network Network
+	HTTP    HTTP
 	TLS     TLS
 	Process Process
 	Log     Log
@@ -61,6 +62,13 @@ type Network struct {
 	KeepAlive       time.Duration // zero: off
 	IdleTimeout     time.Duration // zero: never
 	MaxClients      int
+}
+
+// HTTP says where metrics, health checks and the dashboard are served.
+type HTTP struct {
+	Addr string // empty: nowhere
+	// Hosts holds patterns, between spaces, for the other names that requests may call this monitor by.
+	Hosts string
 }
 
 // TLS holds the tls-* directives.

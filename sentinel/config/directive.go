@@ -59,6 +59,8 @@ func (c *Config) globals() []field {
 		{"acllog-max-len", atLeast(&c.Access.LogMaxLen, 0)},
 		{"acl-pubsub-default", toggle(&c.Access.AllChannels, "allchannels", "resetchannels")},
 
+		{"picket-http", checkedText(&c.HTTP.Addr, checkOptionalListenAddr)},
+		{"picket-http-hosts", anyText(&c.HTTP.Hosts)},
 		{"picket-rewrite-config", yesNo(&c.Rewrite)},
 		{"sentinel deny-scripts-reconfig", yesNo(&c.DenyScriptsReconfig)},
 		{"sentinel myid", checkedText(&c.MyID, checkID)},
@@ -100,6 +102,17 @@ func checkOptionalIP(text string) error {
 		return fmt.Errorf("%q is not an IP address", text)
 	}
 	return nil
+}
+
+func checkOptionalListenAddr(text string) error {
+	if text == "" {
+		return nil
+	}
+	addr, err := status.ParseAddr(text)
+	if err != nil || addr.Port == 0 {
+		return fmt.Errorf("%q is not HOST:PORT, or :PORT for every interface", text)
+	}
+	return checkOptionalHost(addr.Host)
 }
 
 // groupFields are the directives that take a group's name and one value.

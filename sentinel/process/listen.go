@@ -43,6 +43,22 @@ func Listen(ctx context.Context, n config.Network, serverTLS *tls.Config) ([]net
 	return listeners, nil
 }
 
+// ListenHTTP opens the picket-http address, or returns nil if there is none.
+// It is no way around TLS: where the monitor has a TLS port and no plaintext one, it takes the same handshake.
+func ListenHTTP(ctx context.Context, c *config.Config, serverTLS *tls.Config) (net.Listener, error) {
+	if c.HTTP.Addr == "" {
+		return nil, nil
+	}
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", c.HTTP.Addr)
+	if err != nil {
+		return nil, fmt.Errorf("picket-http: %w", err)
+	}
+	if c.Network.Port == 0 && serverTLS != nil {
+		l = tls.NewListener(l, serverTLS)
+	}
+	return l, nil
+}
+
 // CloseAll closes the listeners that are still open, which removes a unix socket's file.
 func CloseAll(listeners []net.Listener) {
 	for _, l := range listeners {
