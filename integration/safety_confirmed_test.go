@@ -22,9 +22,15 @@ func TestFailoverWaitsForTheOnlyHolderOfConfirmedWrites(t *testing.T) {
 			hide: func(n *harness.Node) { n.Freeze() },
 			show: func(n *harness.Node) { n.Thaw() },
 		},
-		"it is shut down, with a snapshot": {
+		// Nothing shows that its snapshot is complete, so the master has to be read as well.
+		"it restarts from a snapshot, and the master empty": {
 			hide: func(n *harness.Node) { n.Must("SAVE"); n.Kill() },
-			show: func(n *harness.Node) { n.Start() },
+			show: func(n *harness.Node) {
+				master := n.Group.Nodes[0]
+				master.Wipe()
+				master.AppendConfig(lazySync...)
+				harness.Start(n, master)
+			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -44,6 +50,7 @@ func TestFailoverWaitsForTheOnlyHolderOfConfirmedWrites(t *testing.T) {
 			expectNoPromotion(t, c.Options.DownAfter+time.Second, behind)
 			tc.show(holder)
 			expectNothingLost(t, w, c.WaitFailover(old))
+			behind.Must("CONFIG", "SET", "masteruser", harness.AdminUser)
 			c.WaitConverged()
 		})
 	}

@@ -52,16 +52,29 @@ func TestChainThatLosesItsMiddleIsMended(t *testing.T) {
 
 func TestNodeWithTwoAddressesCountsOnce(t *testing.T) {
 	t.Parallel()
-	c := newFilled(t, harness.Options{NodeConfig: harness.Lines{1: {"replica-priority 1"}}}, func(c *harness.Cluster) {
-		for _, n := range []*harness.Node{c.Nodes[0], c.Nodes[2]} {
-			alias := secondAddress(t, n, func([]byte) {})
-			for _, m := range c.Monitors {
-				m.AppendConfig(fmt.Sprintf("sentinel known-replica mymaster %s %d", alias.Host, alias.Port))
-			}
-		}
-	})
+	c := harness.Prepare(t, harness.Options{NodeConfig: harness.Lines{1: {"replica-priority 1"}}})
 	old := c.Nodes[0]
-	// Taken for a replica that acts as a master, it would be told to follow itself.
+	old.Fill(someKeys)
+	c.WaitReplicated(old)
+	for _, n := range []*harness.Node{old, c.Nodes[2]} {
+		alias := secondAddress(t, n, func([]byte) {})
+		for _, m := range c.Monitors {
+			m.AppendConfig(fmt.Sprintf("sentinel known-replica mymaster %s %d", alias.Host, alias.Port))
+		}
+	}
+	harness.Start(c.Monitors...)
+	waitListed(t, c, c.Nodes[1].Addr())
+	for _, m := range c.Monitors {
+		harness.Eventually(t, "each replica to be listed once", func() error {
+			records, err := m.Records("REPLICAS", c.Group)
+			if err == nil && len(records) != 2 {
+				return fmt.Errorf("%s lists %v", m, records)
+			}
+			return err
+		})
+	}
+
+	// If the master were taken for a replica that acts as a master, it would be told to follow itself.
 	expectLeftAlone(t, c, c.Options.DownAfter)
 	old.Kill()
 	c.WaitMaster(c.Nodes[1])
