@@ -79,7 +79,7 @@ func (b backend) CheckQuorum(name string) (check api.QuorumCheck, err error) {
 }
 
 func (b backend) Status() status.Monitor {
-	snapshot := status.Monitor{ID: b.id, Cluster: b.Cluster(), Groups: b.Groups()}
+	snapshot := status.Monitor{ID: b.id, Cluster: b.Cluster(), Groups: inspectGroups(b.Groups()), Inspection: b.inspect()}
 	for _, trouble := range b.quorum.View().Trouble {
 		snapshot.Problems = append(snapshot.Problems, status.Problem{Code: "cluster", Detail: trouble})
 	}

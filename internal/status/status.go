@@ -10,6 +10,8 @@ type Monitor struct {
 	Cluster  Cluster   `json:"cluster"`
 	Groups   []*Group  `json:"groups"`
 	Problems []Problem `json:"problems,omitempty"`
+
+	Inspection Inspection `json:"inspection,omitzero"`
 }
 
 // Cluster is the Raft cluster as one monitor sees it.
@@ -120,6 +122,9 @@ type Node struct {
 
 	// Unfit says why clients should not read from this replica. Sentinel's API shows it as s_down.
 	Unfit string `json:"unfit,omitempty"`
+
+	// Server is filled in only within a Monitor, and only once INFO has been read.
+	Server Server `json:"server,omitzero"`
 }
 
 // Peer is another supervisor of a group.
