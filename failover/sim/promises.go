@@ -111,6 +111,17 @@ func (w *world) healthy() bool {
 		(w.suffered&monitorTrouble == 0 || w.suffered&replicaTrouble == 0)
 }
 
+// checkOrder holds the rule behind promise 6: once a driver has claimed a process, no earlier
+// epoch changes its role. Only a monitor without a majority may still park it, which harms no data.
+func (w *world) checkOrder(r *redis, o failover.Order, sender *failover.Report) {
+	if sender.Epoch < r.claimedIn && o.Role != failover.KeepRole && (o.Role != failover.Park || sender.Driving) {
+		w.fail("promise 6: late order", "%s changes role for epoch %d, in epoch %d", r.host.name, sender.Epoch, r.claimedIn)
+	}
+	if sender.Driving && o.KillClients {
+		r.claimedIn = max(r.claimedIn, sender.Epoch)
+	}
+}
+
 // checkPark holds promise 8.
 func (w *world) checkPark(r *redis) {
 	if r == w.heir && w.healthy() {
@@ -210,6 +221,8 @@ func (w *world) checkSuccession(p *proposal, previous *failover.Record, next *re
 		case s.redis != nil && w.answered(s, p) && next.data&initialData == 0 && held&initialData != 0:
 			w.fail("promise 4: empty node promoted", "%s, while %s has the data", name, s.name)
 		case !w.comparable(s):
+		case next.undated && w.member(s).Missed.ID != "":
+			// Data of unknown age is preferred to data that is known to be old, which can be wrong.
 		case s.redis != nil && w.answered(s, p):
 			w.fail("promise 3: write lost", "%s lacks writes %v, which %s has", name, held, s.name)
 		case w.settings.ConfirmedReplicas > 0 && held&w.confirmed != 0:

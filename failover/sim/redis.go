@@ -37,11 +37,15 @@ type redis struct {
 	data    writes
 	loading bool
 	// foreign is set for another deployment's server.
-	foreign     bool
+	foreign bool
+	// undated is set while its data is from a file that gave no replication id.
+	undated     bool
 	pausedUntil time.Duration
 	conns       []*connection
 	// kills counts the times that its clients were disconnected.
 	kills int
+	// claimedIn is the latest epoch whose driver did that.
+	claimedIn uint64
 	replication
 }
 
@@ -93,6 +97,7 @@ func (s *server) boot(loadTime time.Duration) {
 			r.id2, r.fork, r.offset = s.disk.id, s.disk.offset, s.disk.offset
 			r.resetBacklog()
 		}
+		r.undated = !r.cached && r.id2 == "" && w.heir != nil
 		r.connect()
 	}
 	if loadTime == 0 {

@@ -205,6 +205,7 @@ func (r *redis) serveSnapshot(l *link) {
 func (r *redis) load(s snapshot) {
 	r.data, r.id, r.offset, r.id2, r.fork = s.data, s.id, s.offset, "", 0
 	r.loading, r.cached, r.link.syncing, r.link.streaming = false, true, false, true
+	r.undated = false
 	r.resetBacklog()
 	if !r.host.w.diskless {
 		r.save()

@@ -83,7 +83,7 @@ func (s *schedule) vary() {
 func (s *schedule) disturb() {
 	s.writing = true
 	s.keepWriting()
-	s.pending = 1 + s.random.IntN(4)
+	s.pending = 1 + s.random.IntN(6)
 	s.strike(s.pending)
 	s.runUntil(func() bool { return s.pending == 0 }, 20*ms, time.Minute)
 	s.writing = false
@@ -160,7 +160,7 @@ func (s *schedule) interrupt(m *monitor, action failover.Action) {
 	if order, ok := action.(failover.Order); ok {
 		target = s.serverAt(order.Node)
 	}
-	switch s.random.IntN(8) {
+	switch s.random.IntN(9) {
 	case 0, 1:
 		s.kill(m)
 	case 2, 3:
@@ -173,6 +173,8 @@ func (s *schedule) interrupt(m *monitor, action failover.Action) {
 		s.lasting(d, nothing)
 	case 6:
 		s.lasting(s.between(0, 300*us), func() { s.crash(target) })
+	case 7:
+		s.lasting(s.between(0, 2500*ms), s.partition([]*place{&m.place}, s.everyPlace()[:s.monitors], true))
 	default:
 		s.lasting(s.between(0, 300*us), func() { s.freeze(target) })
 	}

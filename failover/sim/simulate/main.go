@@ -25,15 +25,19 @@ func main() {
 	count := flag.Uint64("count", 10000, "how many schedules to play")
 	parallel := flag.Int("parallel", runtime.NumCPU(), "how many to play at once")
 	first := flag.Bool("first", false, "stop at the first violation")
+	limit := flag.Duration("for", 0, "stop after this long, if the schedules last longer")
 	flag.Parse()
 	// A schedule leaves only garbage, so the default would collect all the time.
 	debug.SetGCPercent(2000)
 
-	passed := false
+	var passed bool
 	if *seed != 0 {
 		passed = trace(*seed)
 	} else {
 		s := &survey{next: *from, end: *from + *count, first: *first, failed: map[string][]uint64{}}
+		if *limit > 0 {
+			time.AfterFunc(*limit, s.stop)
+		}
 		passed = s.play(max(*parallel, 1))
 	}
 	if !passed {
@@ -79,6 +83,12 @@ func (s *survey) play(parallel int) bool {
 	fmt.Printf("%d schedules, %d epochs, %d steps and %v of simulated time in %v\n",
 		s.played, s.total.Epochs, s.total.Steps, s.total.Simulated.Round(time.Second), time.Since(began).Round(time.Millisecond))
 	return len(s.failed) == 0
+}
+
+func (s *survey) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.end = 0
 }
 
 func (s *survey) take() (seed uint64, ok bool) {
