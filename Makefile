@@ -5,7 +5,7 @@ TEST = go test -race -count=1 -parallel 4
 SERVERS = redis-server=6.2 redis-server=7.0 redis-server=8.8.0 valkey-server=9.1.0
 BENCH_SERVER = redis-server=8.8.0
 
-.PHONY: build demo test test-netns test-all-servers lint bench chaos
+.PHONY: build demo test test-netns test-all-servers lint bench chaos clients
 
 build:
 	CGO_ENABLED=0 go build -o bin/picket ./cmd/picket
@@ -44,3 +44,9 @@ bench:
 chaos:
 	@scripts/with-server go run ./integration/chaos $(DURATION:%=-duration %) $(SEED:%=-seed %) \
 		$(KIND:%=-kind %) $(CONFIRMED:%=-confirmed-replicas %) $(ARGS)
+
+# Needs Debian, npm and micromamba, and installs the clients on its first run. ARGS=-h lists the flags.
+clients:
+	@scripts/install-clients
+	@dir=$${PICKET_SERVER_DIR:-$$(scripts/conda-tool $(BENCH_SERVER))} && \
+		PICKET_SERVER_DIR=$$dir go run ./integration/clients $(ARGS)
