@@ -3,12 +3,14 @@ package harness
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/picket-ha/picket/internal/sandbox"
 )
@@ -29,6 +31,7 @@ type Cluster struct {
 	server       string
 	network      *network // nil on loopback
 	monitorsMade int
+	clientTLS    atomic.Pointer[tls.Config]
 
 	// mu lets writers read Monitors and a group's Nodes while the test changes them.
 	mu sync.Mutex
@@ -52,6 +55,9 @@ func Prepare(t T, options Options) *Cluster {
 	Check(t, err)
 	c := &Cluster{Options: options.withDefaults(), Sandbox: box, t: t, server: server}
 	t.Cleanup(c.close)
+	if options.TLS != nil {
+		c.Present(options.TLS)
+	}
 	if options.Hosts {
 		c.network, err = newNetwork()
 		Check(t, err)
@@ -78,6 +84,9 @@ func Prepare(t T, options Options) *Cluster {
 func (c *Cluster) Dial(ctx context.Context, network, addr string) (net.Conn, error) {
 	if c.network != nil {
 		return c.network.hub.dial(ctx, network, addr)
+	}
+	if config := c.clientTLS.Load(); config != nil {
+		return (&tls.Dialer{Config: config}).DialContext(ctx, network, addr)
 	}
 	return new(net.Dialer).DialContext(ctx, network, addr)
 }

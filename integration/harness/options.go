@@ -40,6 +40,10 @@ type Options struct {
 	// Hosts puts node i of each group and monitor i on host i of a private network that can be cut.
 	// It needs Linux, root, ip and nft, so tests that set it carry the build tag netns.
 	Hosts bool
+	// IPv6 puts every process on ::1. It does not go with Hosts.
+	IPv6 bool
+	// TLS makes every process speak only mutual TLS, with a certificate from this authority. It does not go with Hosts.
+	TLS *Authority
 }
 
 // Lines holds config lines by the index of a process.

@@ -41,11 +41,22 @@ func (c *Cluster) newProcess(spec sandbox.Spec, host *Host) *Process {
 		spec.Network = p.endpoint
 		spec.Config = append([]string{"protected-mode no"}, spec.Config...)
 	}
+	if c.Options.IPv6 {
+		spec.Network = loopback6{}
+	}
 	var err error
 	p.Process, err = c.Sandbox.Add(spec)
 	Check(c.t, err)
+	if c.Options.TLS != nil {
+		p.speakOnlyTLS(c.Options.TLS)
+	}
 	return p
 }
+
+type loopback6 struct{}
+
+func (loopback6) IP() string                 { return "::1" }
+func (loopback6) Enter(f func() error) error { return f() }
 
 func (p *Process) String() string { return fmt.Sprintf("%s (%s)", p.Name, p.Addr()) }
 
