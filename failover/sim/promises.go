@@ -182,6 +182,9 @@ func (w *world) checkCommit(p *proposal, previous *failover.Record) {
 		}
 	}
 	w.noteDisguises()
+	if kind == failover.ChangeChoose {
+		w.checkRelay(p, previous)
+	}
 	i := slices.IndexFunc(w.processes, func(r *redis) bool { return r.runID == record.MasterRunID })
 	if i < 0 || w.processes[i] == w.heir && kind != failover.ChangePromote {
 		return
@@ -214,6 +217,25 @@ func (w *world) checkSuccession(p *proposal, previous *failover.Record, next *re
 	case moved && w.heir.writable() && w.answered(w.heir.host, p):
 		w.fail("not fenced", "%s still takes writes", w.heir.host.name)
 	}
+	w.checkData(p, next)
+}
+
+// checkRelay treats a relay as the point of no return that it is: once its id is in the chain, it
+// outranks a node that turns up later with more under the old id.
+func (w *world) checkRelay(p *proposal, previous *failover.Record) {
+	chain := p.record.Chain
+	newest := chain[len(chain)-1]
+	for _, r := range w.processes {
+		if r.host.addr == p.change.Node && r.id == newest.ID && !slices.Contains(previous.Chain, newest) {
+			w.checkData(p, r)
+			w.lineage &= r.data
+		}
+	}
+}
+
+// checkData looks for a server that has writes which the next master lacks.
+func (w *world) checkData(p *proposal, next *redis) {
+	lost, name := w.lineage&^next.data, next.host.name
 	for _, s := range w.servers {
 		held := s.stored() & lost
 		switch {
@@ -269,7 +291,7 @@ func (w *world) ready() bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(w.watchers, func(m *monitor) bool { return !m.supervisor.Status().Ready })
+	return !slices.ContainsFunc(w.watchers, func(m *monitor) bool { return m.count(silent) > 0 || !m.supervisor.Status().Ready })
 }
 
 // divergence says how the group falls short of promises 6 and 7; "" if it has converged.

@@ -18,7 +18,7 @@ var mutants = []mutant{
 	},
 	{
 		"never announce priority 0", "choose.go",
-		"n.info.Priority != 0 && !(n.info.Master && n.member.Barred)", "true",
+		"return n.info.Priority != 0 &&", "return true ||",
 	},
 	{
 		"drain the master before a switchover", "handover.go",
@@ -30,7 +30,7 @@ var mutants = []mutant{
 	},
 	{
 		"give each replica time to answer", "gather.go",
-		"n.work.awaited.IsZero() || s.lasted(n.work.awaited, answerTime)", "true",
+		"return n.work.awaited.IsZero() ||", "return true ||",
 	},
 	{
 		"notice that the master restarted", "standing.go",
