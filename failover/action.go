@@ -12,6 +12,8 @@ type Probe struct {
 	// LastIP is dialled if the host does not resolve.
 	LastIP  string
 	Timeout time.Duration
+	// NeedsPause adds CLIENT PAUSE to the rights that are checked.
+	NeedsPause bool
 }
 
 // RoleChange is the SLAVEOF command of an order.

@@ -17,14 +17,12 @@ func (s *Supervisor) maybeBegin() {
 		return
 	}
 	op := s.agreedOp()
-	read, complete := s.survey(s.alarm())
-	if s.maybeAdoptSuccessor(read, complete) {
-		return
-	}
-	if s.agreement.cause == Gone && !(complete && s.crashWitnessed(read)) || op.needsMaster() && !read(s.master()) {
-		return
-	}
 	if !s.myTurn(s.agreement.since, op.needsMaster()) {
+		return
+	}
+	read, complete := s.survey(s.alarm())
+	unproven := s.agreement.cause == Gone && (!complete || !s.crashWitnessed(read))
+	if unproven || s.maybeAdoptSuccessor(read, complete) || op.needsMaster() && !read(s.master()) {
 		return
 	}
 
@@ -141,7 +139,8 @@ func (s *Supervisor) keepRestarted(op *Op, c choice, read func(*node) bool) {
 func (s *Supervisor) maybeAdoptSuccessor(read func(*node) bool, complete bool) bool {
 	master := s.master()
 	var followed *node
-	if read(master) && !master.info.Master && !master.info.parked() {
+	// One that has restarted follows whatever its config last said.
+	if read(master) && s.intact() && !master.info.Master && !master.info.parked() {
 		if followed = s.visit(master.info.Follows); followed != nil && !followed.probed && !s.late(followed) {
 			return true
 		}
@@ -153,7 +152,7 @@ func (s *Supervisor) maybeAdoptSuccessor(read func(*node) bool, complete bool) b
 		if n != followed && (read(master) && s.intact() || n.member.Led || !n.belongs()) || s.outdone(n, read) {
 			continue
 		}
-		if complete && s.myTurn(s.agreement.since, false) && (s.agreement.cause != Gone || s.crashWitnessed(read)) {
+		if complete {
 			s.adopt(s.agreedOp(), n, OutcomeAdopted, "it was promoted by someone else, and continues the group's history")
 		}
 		return true

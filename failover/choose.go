@@ -138,7 +138,7 @@ func (s *Supervisor) announceable(op *Op, n *node) bool {
 	if n == s.master() {
 		return op.needsMaster() || !s.intact()
 	}
-	return n.info.Priority != 0 && !(n.info.Master && n.member.Barred)
+	return n.info.Priority != 0 && (!n.info.Master || !n.member.Barred)
 }
 
 // witnessed reports whether the nodes read must include a holder of every write that the stated

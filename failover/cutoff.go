@@ -107,7 +107,8 @@ func (s *Supervisor) holdFence() {
 	}
 	recent := latest(c.parkedAt, s.now.Add(-2*closeWatch))
 	if s.anyReplica(func(n *node) bool {
-		return s.promotable(n) && !(s.inTouch(n) && n.infoAsked.After(recent) && (n.follows || n.member.Indirect))
+		loyal := s.inTouch(n) && n.infoAsked.After(recent) && (n.follows || n.member.Indirect)
+		return s.promotable(n) && !loyal
 	}) {
 		return
 	}

@@ -106,10 +106,14 @@ func (s *Supervisor) announceChanges() {
 }
 
 // masterShownDown spares a restarted master the flag, which turns clients away, unless a replica
-// still has the data from before.
+// still has the data from before. As in Sentinel, one that answers as a replica gets down-after,
+// unless the monitors agree sooner.
 func (s *Supervisor) masterShownDown() bool {
 	if s.own.verdict == Restarted && s.master().standing > loading && s.master().info.Master {
 		return s.anyReplica(func(n *node) bool { return s.inTouch(n) && n.standing == current && !n.linked })
+	}
+	if master := s.master(); (s.own.verdict == Restarted || s.own.verdict == Deposed) && master.standing > loading {
+		return !s.agreement.since.IsZero() || s.lasted(master.roleSince, s.settings.DownAfter)
 	}
 	return s.own.verdict != Up
 }

@@ -55,7 +55,7 @@ func (s *Supervisor) reachMaster(r *run) bool {
 		return true
 	case len(s.agreement.votes) > 0 && !s.agreedOp().needsMaster():
 		s.fail(r, "the master is down")
-	case s.lasted(r.began, answerTime):
+	case s.waited(r.began, answerTime):
 		// If it turns out to be parked or dead, the verdicts will say so.
 		s.end(r, OutcomeUndone, "the master did not answer")
 	default:
@@ -82,10 +82,10 @@ func (s *Supervisor) fence(r *run) bool {
 	switch {
 	case helped:
 		return true
-	case !r.op.masterDied() && (peerInTouch || feeding) && !s.lasted(r.began, s.settings.DownAfter):
+	case !r.op.masterDied() && (peerInTouch || feeding) && !s.waited(r.began, s.settings.DownAfter):
 		return false
 	case replying && master.standing != loading && master.result.Refusal == "":
-		return s.lasted(r.began, answerTime)
+		return s.waited(r.began, answerTime)
 	}
 	return true
 }
@@ -144,12 +144,12 @@ func (s *Supervisor) settle(r *run, n *node) bool {
 	if n.claimed() && n.result.Refusal == "" {
 		return s.stuck(n)
 	}
-	return n.work.awaited.IsZero() || s.lasted(n.work.awaited, answerTime)
+	return n.work.awaited.IsZero() || s.waited(n.work.awaited, answerTime)
 }
 
 // hasAll reports whether a replica has all that it will get. Parking discards the rest.
 func (s *Supervisor) hasAll(r *run, n *node) bool {
-	if !n.info.LinkUp || !n.follows || !n.placed || n.position.beyond > 0 || s.lasted(r.fencedAt, answerTime) {
+	if !n.info.LinkUp || !n.follows || !n.placed || n.position.beyond > 0 || s.waited(r.fencedAt, answerTime) {
 		return true
 	}
 	if final, known := s.finalOffset(); known && final.ID == n.info.ReplID {

@@ -103,7 +103,7 @@ func (s *Supervisor) needsPause() bool {
 // stopWrites leaves the source's clients connected: each write gets OK or READONLY, and none is in doubt.
 func (s *Supervisor) stopWrites(r *run) {
 	order := Order{Role: Park}
-	if r.op.Kind == KindSwitchover && s.needsPause() {
+	if r.source == s.master() && s.needsPause() {
 		order = Order{Pause: pauseTime}
 	}
 	if s.send(r.source, order) {
@@ -120,7 +120,7 @@ func (s *Supervisor) stop(r *run) {
 		s.fail(r, source.addr.String()+" was parked by another monitor")
 	case source.result.Refusal != "":
 		s.abandon(r, source.addr.String()+" refused to stop: "+source.result.Refusal)
-	case r.op.Kind == KindSwitchover && source.info.Writable && !source.paused:
+	case source == s.master() && source.info.Writable && !source.paused:
 		s.abandon(r, source.addr.String()+" takes writes as a replica")
 	default:
 		s.enter(r, draining)
@@ -146,6 +146,11 @@ func (s *Supervisor) drain(r *run) {
 	case source.order.Role != Park:
 		if s.send(source, Order{Role: Park}) {
 			s.enter(r, stopping)
+		}
+	case !target.held():
+		// A source that restarts empty would wipe it before it is promoted.
+		if s.send(target, Order{Role: Park}); s.lasted(r.since, drainTime) {
+			s.abandon(r, target.addr.String()+" did not stop")
 		}
 	default:
 		if r.op.Kind == KindSwitchover {

@@ -93,11 +93,15 @@ func (s *Supervisor) Heard(carrier Addr, h Hello) {
 		return
 	}
 	s.hellos.epoch = max(s.hellos.epoch, h.Epoch)
+	if s.now.Before(s.backlogUntil) {
+		return
+	}
 	if s.cluster.Peers[h.ID].Sentinel && h.MasterEpoch >= s.record.MasterEpoch {
 		s.lookups.doubtSince = noTime
 	}
 	// Within a working cluster the record brings the same news, with its evidence.
-	if h.MasterEpoch > s.record.MasterEpoch && !(seated && s.cluster.Majority && s.cluster.Current && s.record == s.committed) {
+	sameRecord := seated && s.cluster.Majority && s.cluster.Current && s.record == s.committed
+	if h.MasterEpoch > s.record.MasterEpoch && !sameRecord {
 		if master := s.visit(h.Master); master != nil {
 			s.publishPeer("+config-update-from", p)
 			s.use(s.record.succeededBy(master.addr, h.MasterEpoch))
@@ -173,7 +177,7 @@ func (s *Supervisor) greet() {
 	}
 	for n := range s.replicas {
 		ours := n.placed || n.standing > loading && s.listened(n)
-		if s.inTouch(n) && ours && !n.info.Master && !(relayed && n.linked) && (!relayed || s.amongSentinels()) {
+		if s.inTouch(n) && ours && !n.info.Master && (!relayed || !n.linked && s.amongSentinels()) {
 			s.do(Greet{Node: n.addr, Hello: hello})
 			sent = true
 		}
@@ -215,7 +219,7 @@ func (s *Supervisor) Vote(master Addr, epoch uint64, candidate string) (Ballot, 
 	if candidate == "*" {
 		return ballot, true
 	}
-	free := s.peer(candidate) != nil && !s.record.deciding() && !(s.mayAct() && s.countVoters() >= s.needed())
+	free := s.peer(candidate) != nil && !s.record.deciding() && !s.canAgree()
 	if free && epoch > s.hellos.voteEpoch && epoch > s.record.MasterEpoch && epoch >= s.hellos.epoch && epoch <= maxEpoch {
 		s.hellos.epoch, s.hellos.voteEpoch, s.hellos.votedFor, s.hellos.votedAt = epoch, epoch, candidate, s.now
 		s.publish("+new-epoch", fmt.Sprint(epoch))

@@ -86,6 +86,8 @@ type Answer struct {
 	Session uint64
 	// IP is the address that was dialled.
 	IP string
+	// Unresolved says why the latest lookup of the host failed, if it did.
+	Unresolved string
 	// Denied lists the commands that the node would refuse.
 	Denied Rights
 }
@@ -133,7 +135,6 @@ type Info struct {
 	Version Version
 	Loading bool
 	AOF     bool
-	HasKeys bool
 	// Keys counts the keys of all databases.
 	Keys int64
 
@@ -180,11 +181,14 @@ type Version [4]int
 
 func (i *Info) parked() bool { return !i.Master && i.Follows == Parking }
 
+// hasSynced reports whether this process has taken a master's data in place of its own.
+func (i *Info) hasSynced() bool { return !i.Master && (i.LinkUp || i.LinkDownFor >= 0) }
+
 // keepsPosition reports whether the node could ask for a partial sync.
 func (i *Info) keepsPosition() bool { return i.Master || i.LinkUp || i.Applied > 1 || i.Offset <= 1 }
 
 // flushed spots a full sync that broke after the flush, which leaves the old id and offset.
-func (i *Info) flushed() bool { return !i.keepsPosition() && !i.HasKeys }
+func (i *Info) flushed() bool { return !i.keepsPosition() && i.Keys == 0 }
 
 // ParkingSuffices reports whether parking a master stops its writes and lets its replicas drain.
 func (i *Info) ParkingSuffices() bool { return i.Version[0] >= 7 && !i.Writable }

@@ -139,7 +139,7 @@ func (s *Supervisor) findHistory() {
 	for n := range s.replicas {
 		hasStream := s.inTouch(n) && !n.info.Master && !n.info.Loading && !n.info.flushed() && n.info.Applied > 1
 		ours := hasStream && (n.info.parked() || master.is(n.info.Follows))
-		if ours && (runID == unknownRun || n.info.HasKeys && !master.info.HasKeys && n.info.ReplID != master.info.ReplID) &&
+		if ours && (runID == unknownRun || n.info.Keys > 0 && master.info.Keys == 0 && n.info.ReplID != master.info.ReplID) &&
 			(source == master || n.info.ReplID2 == source.info.ReplID) {
 			source, runID = n, unknownRun
 		}

@@ -22,7 +22,7 @@ type probeState struct {
 	lastValid, lastReply time.Time
 	probed               bool
 	trouble              Trouble
-	detail               string
+	detail, unresolved   string
 	denied               Rights
 }
 
@@ -33,7 +33,7 @@ func (s *Supervisor) Probed(a Answer) {
 		return
 	}
 	n.probing, n.probed = false, true
-	n.trouble, n.detail, n.denied = a.Trouble, a.Detail, a.Denied
+	n.trouble, n.detail, n.denied, n.unresolved = a.Trouble, a.Detail, a.Denied, a.Unresolved
 	if a.IP != "" {
 		n.ip = a.IP
 	}
@@ -126,7 +126,10 @@ func (s *Supervisor) probe() {
 		if n.unanswered.IsZero() {
 			n.unanswered = s.now
 		}
-		s.do(Probe{Node: n.addr, Info: info, LastIP: n.ip, Timeout: max(s.settings.DownAfter, 2*answerTime)})
+		s.do(Probe{
+			Node: n.addr, Info: info, LastIP: n.ip, Timeout: max(s.settings.DownAfter, 2*answerTime),
+			NeedsPause: s.master().info != nil && s.needsPause(),
+		})
 		s.reached(n.unanswered.Add(s.lateAfter()))
 	}
 }
@@ -135,7 +138,7 @@ func (s *Supervisor) probe() {
 func (s *Supervisor) pingPeriod(n *node) time.Duration {
 	period := s.settings.DownAfter / 2
 	if n == s.master() {
-		period = s.settings.DownAfter / 10
+		period = s.settings.DownAfter / 16
 	}
 	switch {
 	case n.trouble == Refused && n == s.master():
@@ -151,14 +154,14 @@ func (s *Supervisor) pingPeriod(n *node) time.Duration {
 
 func (s *Supervisor) infoPeriod(n *node) time.Duration {
 	switch {
-	case s.run != nil:
-		// The driver reads through its orders.
+	case s.run != nil || s.record.deciding():
+		// The driver reads through its orders, and the others keep out of its way.
 		return min(closeWatch, s.settings.InfoPeriod)
-	case !s.agreement.since.IsZero():
+	case !s.agreement.since.IsZero() && s.turn(false) == 0:
 		return backoff(s.agreement.since, n.infoAsked)
 	case s.record.repointing() && s.record.Op.Driver == s.id:
 		return backoff(s.recordSince, n.infoAsked)
-	case s.own.verdict != Up, s.late(s.master()), s.cutOff.watching(), s.record.Op != nil,
+	case s.own.verdict != Up, !s.agreement.since.IsZero(), s.late(s.master()), s.cutOff.watching(), s.record.Op != nil,
 		s.now.Sub(n.unsettledSince) < guestTime:
 		return min(closeWatch, s.settings.InfoPeriod, s.settings.DownAfter/10)
 	}

@@ -28,8 +28,8 @@ func (s *Supervisor) problems() (all []status.Problem) {
 		add("failover-blocked", Addr{}, obstacle,
 			fmt.Sprintf("bring the missing node back, or accept the loss with SENTINEL FAILOVER %s FORCE", s.name))
 	}
-	if voters, needed := s.countVoters(), s.needed(); (!s.mayAct() || voters < needed) && !s.amongSentinels() {
-		add("no-majority", Addr{}, fmt.Sprintf("%d monitors can agree on a failover, and it takes %d and a majority of all seats", voters, needed),
+	if !s.canAgree() && !s.amongSentinels() {
+		add("no-majority", Addr{}, fmt.Sprintf("%d monitors can agree on a failover, and it takes %d and a majority of all seats", s.countVoters(), s.needed()),
 			"start the missing monitors; if they are gone for good, run picket forget or picket recover")
 	}
 	if s.detached && s.committed.Exists() {
@@ -63,6 +63,9 @@ func (s *Supervisor) nodeProblems(n *node, add func(code, detail, remedy string)
 			fmt.Sprintf("picket adopt %s %s makes it a replica and discards its data; picket forget %[2]s drops it", s.name, n.addr))
 	case n != s.master() && s.unreadable(n) != "":
 		add("unfit", s.unreadable(n), "if it does not sync, check its masterauth and its log")
+	}
+	if n.unresolved != "" && n.ip != "" {
+		add("unresolved", "it is watched at its last address, "+n.ip+": "+n.unresolved, "check DNS")
 	}
 	missing := func(right Rights, command, effect string) {
 		if n.denied&right != 0 {

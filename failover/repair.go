@@ -68,20 +68,21 @@ func (s *Supervisor) feeds(n *node) bool {
 
 // repair makes every node follow the master: after a promotion, and whenever one drifts.
 func (s *Supervisor) repair() {
-	if s.record.deciding() || s.run != nil || !s.agreement.since.IsZero() || s.paused() && !s.record.repointing() {
+	if s.record.deciding() || s.run != nil || s.paused() && !s.record.repointing() {
 		return
 	}
+	masterUp := s.agreement.since.IsZero()
 	for n := range s.replicas {
 		switch {
 		case n.standing <= loading:
 		case n.info.Master && n.member.Led:
 			s.demote(n)
-		case !n.straySince.IsZero() && s.inTouch(n):
+		case !n.straySince.IsZero() && s.inTouch(n) && masterUp:
 			s.maybeRepoint(n)
 		}
 		s.reportRepointing(n)
 	}
-	if s.record.repointing() {
+	if s.record.repointing() && masterUp {
 		s.maybeEnd()
 	}
 }
@@ -97,7 +98,7 @@ func (s *Supervisor) demote(n *node) {
 func (s *Supervisor) maybeRepoint(n *node) {
 	master := s.master()
 	due := n.straySince.Add(s.grace(n))
-	if !s.myTurn(latest(due, s.recordSince), true) || s.isWanted(n) || !n.placed && n.info.HasKeys && !s.listened(n) {
+	if !s.myTurn(latest(due, s.recordSince), true) || s.isWanted(n) || !n.placed && n.info.Keys > 0 && !s.listened(n) {
 		return
 	}
 	// Its data is about to be given up, so what is known of both must be recent.
@@ -111,9 +112,11 @@ func (s *Supervisor) maybeRepoint(n *node) {
 		return
 	}
 	wasMaster := n.info.Master || n.member.Led
+	// One that was parked after the announcement has just sent its clients away, and some retry only once.
+	cleared := n.info.parked() && s.record.Op == nil && n.roleSince.After(s.recordSince)
 	if !s.send(n, Order{
 		Role: Follow, Master: s.announced(master), Rewrite: true,
-		KillClients: wasMaster || !s.record.repointing(), KillSubscribers: wasMaster,
+		KillClients: !cleared && (wasMaster || !s.record.repointing()), KillSubscribers: wasMaster,
 		Unpause: n.paused || n.info.Writable && n.member.Led,
 	}) {
 		return

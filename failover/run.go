@@ -107,7 +107,7 @@ func (s *Supervisor) advance(r *run) {
 func (s *Supervisor) start(r *run) {
 	r.op, r.began = *s.record.Op, s.now
 	for _, n := range s.nodes {
-		n.work = work{received: -1}
+		n.work, n.result = work{received: -1}, Result{}
 		if !s.down(n) {
 			n.work.awaited = s.now
 		}
@@ -142,4 +142,4 @@ func (s *Supervisor) poll(n *node, since time.Time) {
 }
 
 // stuck reports whether a node has left an order unanswered for longer than it may.
-func (s *Supervisor) stuck(n *node) bool { return n.ordering && s.lasted(n.orderSent, answerTime) }
+func (s *Supervisor) stuck(n *node) bool { return n.ordering && s.waited(n.orderSent, answerTime) }

@@ -50,7 +50,19 @@ func (s *Supervisor) assess() {
 			s.trackFollowing(n)
 		}
 	}
+	for _, n := range s.nodes {
+		if n.standing == outdated && s.aheadOfCurrent(n) {
+			n.standing, n.why = current, ""
+		}
+	}
 	s.trackAbsence()
+}
+
+// aheadOfCurrent reports whether a node has more than one that is not known to lack anything.
+func (s *Supervisor) aheadOfCurrent(n *node) bool {
+	return n.placed && slices.ContainsFunc(s.nodes, func(other *node) bool {
+		return other.belongs() && other.standing == current && s.inTouch(other) && other.position.compare(n.position) < 0
+	})
 }
 
 func (s *Supervisor) betterAddress(a, b *node, first bool) bool {
@@ -88,11 +100,11 @@ func (s *Supervisor) classify(n *node) (standing, string) {
 		return outdated, "it was away while the group took writes"
 	case n.placed:
 		return current, ""
-	case !n.info.HasKeys:
+	case n.info.Keys == 0:
 		return empty, "it is empty, and has not finished a sync"
 	case s.depleted(n):
 		return empty, "it has lost most of the data"
-	case !s.restarted(n):
+	case !s.restarted(n), n == s.master() && n.info.hasSynced():
 		return unplaced, "its data is not from this group's history"
 	case n.lapsed():
 		return outdated, "it was away while the group took writes"
@@ -139,7 +151,7 @@ func (s *Supervisor) strangeness(n *node) string {
 		return ""
 	case s.feedsOutsiders(n) && (!isMaster || !s.listened(n)):
 		return "it feeds replicas that are not of this group"
-	case info.HasKeys && !s.restarted(n):
+	case info.Keys > 0 && !s.restarted(n):
 		return "it holds data that this group's history does not explain"
 	}
 	return ""
@@ -168,7 +180,7 @@ func (s *Supervisor) intact() bool {
 		return info != nil && info.RunID == s.record.MasterRunID
 	}
 	if s.record.MasterRunID == "" {
-		return info.HasKeys || info.ReplID2 != ""
+		return info.Keys > 0 || info.ReplID2 != ""
 	}
 	return info.RunID == s.record.MasterRunID || info.ReplID == s.record.Chain.newest()
 }

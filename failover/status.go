@@ -115,7 +115,7 @@ func (s *Supervisor) peerStatus(p *peer) status.Peer {
 
 // ready reports whether a crash of the master would be failed over now.
 func (s *Supervisor) ready() bool {
-	return s.mayAct() && s.countVoters() >= s.needed() && s.sound() && !s.record.deciding() && len(s.unrecordedEras()) == 0 &&
+	return s.canAgree() && s.sound() && !s.record.deciding() && len(s.unrecordedEras()) == 0 &&
 		s.witnessed(func(n *node) bool { return n != s.master() && s.inTouch(n) }) &&
 		!s.paused() && s.anyReplica(func(n *node) bool { return n.recorded() && s.couldTakeOver(n) })
 }

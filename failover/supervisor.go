@@ -12,6 +12,8 @@ const (
 	turnTime = 200 * time.Millisecond
 	// commitRetry spaces proposals after one that failed or changed nothing.
 	commitRetry = 20 * time.Millisecond
+	// backlogTime is enough to read what queued up during a stall of any length.
+	backlogTime = 500 * time.Millisecond
 )
 
 // Supervisor is one monitor's mind on one group. It is not safe for concurrent use.
@@ -51,6 +53,8 @@ type Supervisor struct {
 	obstacle string
 	// hiddenUntil keeps replicas and peers out of replies just after a reset.
 	hiddenUntil time.Time
+	// backlogUntil is when hellos and reports tell of the present again, after a stall.
+	backlogUntil time.Time
 
 	committing  bool
 	commitAfter time.Time
@@ -58,6 +62,8 @@ type Supervisor struct {
 	proposedOn *Record
 
 	started time.Time
+	// thawed is when this process last ran again after a stall.
+	thawed  time.Time
 	now     time.Time
 	wake    time.Time
 	actions []Action
@@ -93,8 +99,12 @@ func (s *Supervisor) Stalled(gap time.Duration) {
 		}
 		n.wantInfo = true
 	}
-	s.cutOff.heard = s.now
-	s.lookups.doubt(s.now)
+	s.cutOff.heard, s.thawed = s.now, s.now
+	// If no majority was running, a short stall hides no failover, and no commit could end the doubt.
+	if s.cluster.Majority || s.cluster.CutOff || gap >= answerTime {
+		s.lookups.doubt(s.now)
+	}
+	s.backlogUntil = latest(s.backlogUntil, s.now.Add(min(gap/2, backlogTime)))
 }
 
 // Configure replaces the settings.
@@ -198,6 +208,12 @@ func (s *Supervisor) reached(deadline time.Time) bool {
 // lasted reports whether a state that began at since (zero if it does not hold) has lasted that long.
 func (s *Supervisor) lasted(since time.Time, d time.Duration) bool {
 	return !since.IsZero() && s.reached(since.Add(d))
+}
+
+// waited is lasted for a wait on a node, which starts again if this process stalls: the answer may
+// be lying unread.
+func (s *Supervisor) waited(since time.Time, d time.Duration) bool {
+	return !since.IsZero() && s.lasted(latest(since, s.thawed), d)
 }
 
 // track keeps since at the time when a condition began to hold, and reports whether it changed.

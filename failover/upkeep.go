@@ -116,6 +116,6 @@ func (s *Supervisor) describe(n *node) Member {
 func (s *Supervisor) trackAbsence() {
 	sound := s.sound()
 	for n := range s.replicas {
-		s.track(&n.awaySince, sound && !s.feeds(n) && !(s.inTouch(n) && n.linked))
+		s.track(&n.awaySince, sound && !s.feeds(n) && (!s.inTouch(n) || !n.linked))
 	}
 }

@@ -84,7 +84,9 @@ func (s *Supervisor) judge() {
 	s.own.verdict = verdict
 	if s.track(&s.own.since, verdict != Up) {
 		s.own.scriptKilled = false
-		s.probeAll()
+		if s.turn(false) == 0 {
+			s.probeAll()
+		}
 	}
 	if verdict == Silent && master.trouble == Unwell && !s.own.scriptKilled {
 		s.own.scriptKilled = s.sendUnconfirmed(master, Order{KillScript: true})
@@ -222,6 +224,9 @@ func (s *Supervisor) mayAct() bool {
 	return s.cluster.Majority && s.cluster.Current && !s.aside() && s.watches(s.id) && s.countVoters() >= s.majority()
 }
 
+// canAgree reports whether enough monitors are here to find the master down.
+func (s *Supervisor) canAgree() bool { return s.mayAct() && s.countVoters() >= s.needed() }
+
 // agree counts the verdicts on the recorded master.
 func (s *Supervisor) agree() {
 	var votes []status.Vote
@@ -233,7 +238,8 @@ func (s *Supervisor) agree() {
 		}
 	}
 	needed := s.needed()
-	agreed := len(votes) >= needed
+	// Just after a stall, the verdicts may be on a master that has long been replaced.
+	agreed := len(votes) >= needed && (!s.agreement.since.IsZero() || s.lookups.doubtSince.IsZero() || s.reached(s.backlogUntil))
 	if !agreed && s.record.deciding() && !s.agreement.since.IsZero() && s.own.verdict != Up {
 		// The verdicts are being renewed for the epoch that has just begun.
 		s.agreement.votes = nil

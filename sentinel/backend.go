@@ -12,9 +12,10 @@ import (
 
 const (
 	// A lookup waits this long for a monitor that is behind, before its client is sent to another.
-	// One that has just started gets longer: scripts ask it at once, and take no for an answer.
-	lookupPatience = 100 * time.Millisecond
-	startPatience  = 3 * time.Second
+	// One that has a majority, or has just started, is about to catch up and gets longer:
+	// scripts ask one monitor, and take no for an answer.
+	lookupPatience  = 100 * time.Millisecond
+	catchUpPatience = 3 * time.Second
 )
 
 // backend is the monitor as its API sees it. This file has the calls that only read.
@@ -47,12 +48,19 @@ func (b backend) MasterAddr(name string) (status.Addr, error) {
 	}
 	master, current := g.Master()
 	if !current {
-		master, current = g.AwaitMaster(max(lookupPatience, startPatience-time.Since(b.started)))
+		master, current = g.AwaitMaster(b.patience())
 	}
 	if !current {
 		return status.Addr{}, api.ErrStale
 	}
 	return master, nil
+}
+
+func (b backend) patience() time.Duration {
+	if b.view.Load().Majority {
+		return catchUpPatience
+	}
+	return max(lookupPatience, catchUpPatience-time.Since(b.started))
 }
 
 func (b backend) Current(name string) error {

@@ -55,7 +55,7 @@ func (b backend) Remove(name string) error {
 		if !watched {
 			return api.ErrNoSuchGroup
 		}
-		if view := b.view.Load(); view.Leader == "" && len(view.Seats) > 0 {
+		if b.view.Load().Leader == "" {
 			b.renewal.removed.Store(name, true)
 		}
 		b.stopGroup(g)

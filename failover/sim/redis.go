@@ -228,7 +228,7 @@ func (r *redis) dropSubscribers() {
 func (r *redis) info() *failover.Info {
 	w := r.host.w
 	info := &failover.Info{
-		RunID: r.runID, Version: failover.Version{7}, Loading: r.loading, AOF: w.aof && !r.foreign, HasKeys: r.data != 0,
+		RunID: r.runID, Version: failover.Version{7}, Loading: r.loading, AOF: w.aof && !r.foreign,
 		Master: r.master(), ReplID: r.id, Offset: r.offset, ReplID2: r.id2, ForkOffset: r.fork, BacklogStart: r.backlogStart,
 		Keys: r.data.keys(), Priority: 100, Announced: true,
 	}

@@ -98,3 +98,22 @@ func (s Sighting) standing() (rank int) {
 	}
 	return rank
 }
+
+// Group finds a group by name; nil if the monitor does not watch it.
+func (m *Monitor) Group(name string) *Group {
+	if i := slices.IndexFunc(m.Groups, func(g *Group) bool { return g.Name == name }); i >= 0 {
+		return m.Groups[i]
+	}
+	return nil
+}
+
+// LastOperation is the latest, running or not; zero if there has been none.
+func (g *Group) LastOperation() Operation {
+	if len(g.History) == 0 {
+		return Operation{}
+	}
+	return g.History[len(g.History)-1]
+}
+
+// Deciding reports whether an operation has begun and has no outcome yet.
+func (g *Group) Deciding() bool { return len(g.History) > 0 && g.LastOperation().Outcome == "" }

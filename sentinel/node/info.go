@@ -104,7 +104,6 @@ func parseReplicaField(info *failover.Info, key, value string) {
 		if numbered(key, "db") {
 			keys, _, _ := strings.Cut(strings.TrimPrefix(value, "keys="), ",")
 			info.Keys += number(keys)
-			info.HasKeys = info.Keys > 0
 		} else if numbered(key, "slave") {
 			if replica, ok := parseDownstream(value); ok {
 				info.Replicas = append(info.Replicas, replica)

@@ -53,12 +53,12 @@ func (l *Link) Probe(p failover.Probe) failover.Answer {
 		answer.Detail = cmp.Or(c.authErr, err).Error()
 		l.disconnect()
 	case c != nil:
-		l.tend(ctx, c != old, answer.Info)
+		l.tend(ctx, c != old, answer.Info, p.NeedsPause)
 	}
 	if control := l.control.Load(); control != nil {
 		answer.Session = control.session
 	}
-	answer.Denied = l.rights.load()
+	answer.Denied, answer.Unresolved = l.rights.load(), l.resolver.failure()
 	return answer
 }
 
@@ -143,14 +143,14 @@ func (c *conn) ping(ctx context.Context, withInfo bool) (pong, error) {
 }
 
 // tend opens the other connections. Whatever closed the probe's has usually closed them too.
-func (l *Link) tend(ctx context.Context, reconnected bool, info *failover.Info) {
+func (l *Link) tend(ctx context.Context, reconnected bool, info *failover.Info, needsPause bool) {
 	if info != nil {
 		restarted := info.RunID != l.runID
 		if l.runID = info.RunID; restarted {
 			l.subscriber.Swap(nil).close()
 			l.dropControl(l.control.Load())
 		}
-		l.maybeCheckRights(info, restarted)
+		l.maybeCheckRights(restarted, needsPause || !info.ParkingSuffices())
 	}
 	var subscribing sync.WaitGroup
 	if l.subscriber.Load() == nil {

@@ -67,6 +67,18 @@ func (r *resolver) address() string {
 	return r.ip
 }
 
+// failure says why the latest lookup failed, if it did. It then starts another, to learn when the name is back.
+func (r *resolver) failure() string {
+	r.mu.Lock()
+	err := r.err
+	r.mu.Unlock()
+	if err == nil {
+		return ""
+	}
+	r.address()
+	return err.Error()
+}
+
 func (r *resolver) lookUp() {
 	ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
 	defer cancel()

@@ -20,18 +20,20 @@ const (
 type rights struct {
 	denied  atomic.Uint32
 	checked time.Time
+	// withPause is set if the last check included CLIENT PAUSE.
+	withPause bool
 }
 
 func (r *rights) load() failover.Rights { return failover.Rights(r.denied.Load()) }
 
-func (l *Link) maybeCheckRights(info *failover.Info, restarted bool) {
+func (l *Link) maybeCheckRights(restarted, withPause bool) {
 	age := time.Since(l.rights.checked)
-	if !restarted && age < recheckRights && (l.rights.load() == 0 || age < recheckDenied) {
+	if !restarted && withPause == l.rights.withPause && age < recheckRights && (l.rights.load() == 0 || age < recheckDenied) {
 		return
 	}
-	l.rights.checked = time.Now()
+	l.rights.checked, l.rights.withPause = time.Now(), withPause
 	// The usual ACL denies CLIENT PAUSE, and asking in vain would fill the server's ACL log.
-	go l.checkRights(!info.ParkingSuffices())
+	go l.checkRights(withPause)
 }
 
 // checkRights queues each command in a transaction that is never executed. Redis checks names and
