@@ -55,6 +55,7 @@ func TestMonitorWithADamagedStoreSaysSoAndRejoins(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]func(path, text string) string{
 		"every file overwritten": func(_, text string) string { return strings.Repeat("?", len(text)) },
+		"every file emptied":     func(_, _ string) string { return "" },
 		"the log cut short": func(path, text string) string {
 			if filepath.Base(path) == "log.db" {
 				return text[:2*os.Getpagesize()+100]

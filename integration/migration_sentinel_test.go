@@ -63,6 +63,15 @@ func moveWithCrash(t *testing.T, c *harness.Cluster, kind harness.Kind, stage mo
 	expectPromotions(t, c.Group, promotions)
 }
 
+// expectMoved ends a move to Picket that saw one failover.
+func expectMoved(t *testing.T, c *harness.Cluster) {
+	t.Helper()
+	for _, m := range c.Monitors {
+		m.Must("SENTINEL", "SET", c.Name, "down-after-milliseconds", endless.Milliseconds())
+	}
+	expectAbleCluster(t, c, 1)
+}
+
 func TestMovingFromSentinelLeavesNoGap(t *testing.T) {
 	t.Parallel()
 	for _, stage := range moveStages {
@@ -70,10 +79,7 @@ func TestMovingFromSentinelLeavesNoGap(t *testing.T) {
 			t.Parallel()
 			c := newFilled(t, movable(harness.Sentinel))
 			moveWithCrash(t, c, harness.Picket, stage)
-			for _, m := range c.Monitors {
-				m.Must("SENTINEL", "SET", c.Name, "down-after-milliseconds", endless.Milliseconds())
-			}
-			expectAbleCluster(t, c, 1)
+			expectMoved(t, c)
 		})
 	}
 }
@@ -91,6 +97,24 @@ func TestGoingBackToSentinelLeavesNoGap(t *testing.T) {
 	}
 }
 
+// Both kinds judge a frozen master down at the same moment, so each could act.
+func TestSilentMasterAmongBothKindsIsReplacedOnce(t *testing.T) {
+	t.Parallel()
+	for replaced := 1; replaced <= 2; replaced++ {
+		t.Run(moveStage{replaced: replaced}.String(), func(t *testing.T) {
+			t.Parallel()
+			c := newFilled(t, movable(harness.Sentinel))
+			swapPrograms(t, c, harness.Picket, c.Monitors[:replaced])
+			old := c.Master()
+			old.Freeze()
+			expectReplaced(t, old, 1)
+			old.Kill()
+			swapPrograms(t, c, harness.Picket, c.Monitors[replaced:])
+			expectMoved(t, c)
+		})
+	}
+}
+
 // The state directories are from before Sentinel's failover, and must not outrank it.
 func TestMovingAgainAfterGoingBack(t *testing.T) {
 	t.Parallel()
@@ -99,8 +123,5 @@ func TestMovingAgainAfterGoingBack(t *testing.T) {
 	master := c.Master()
 	swapPrograms(t, c, harness.Picket, c.Monitors)
 	c.WaitMaster(master)
-	for _, m := range c.Monitors {
-		m.Must("SENTINEL", "SET", c.Name, "down-after-milliseconds", endless.Milliseconds())
-	}
-	expectAbleCluster(t, c, 1)
+	expectMoved(t, c)
 }

@@ -74,7 +74,15 @@ type Store struct {
 
 // Open opens and checks the store in opts.Dir. The error is fs.ErrNotExist if there is none.
 func Open(opts Options) (*Store, error) {
-	if _, err := os.Stat(filepath.Join(opts.Dir, liveName, logName)); err != nil {
+	info, err := os.Stat(filepath.Join(opts.Dir, liveName, logName))
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() == 0 {
+		return nil, fmt.Errorf("%w: its log is empty", ErrDamaged)
+	}
+	// Opening it for writing changes the file, which must not happen to another version's.
+	if err := contain(func() error { return checkFormat(opts) }); err != nil {
 		return nil, err
 	}
 	return open(opts, (*Store).check)
@@ -114,12 +122,7 @@ func open(opts Options, prepare func(*Store) error) (*Store, error) {
 	s := &Store{opts: opts}
 	live := filepath.Join(opts.Dir, liveName)
 	err := contain(func() (err error) {
-		s.bolt, err = raftboltdb.New(raftboltdb.Options{
-			Path:                    filepath.Join(live, logName),
-			BoltOptions:             &bbolt.Options{Timeout: lockTimeout, FreelistType: bbolt.FreelistMapType},
-			MsgpackUseNewTimeFormat: true,
-		})
-		if err != nil {
+		if s.bolt, err = openLog(opts.Dir, false); err != nil {
 			return err
 		}
 		if err := prepare(s); err != nil {
@@ -137,8 +140,31 @@ func open(opts Options, prepare func(*Store) error) (*Store, error) {
 	return s, nil
 }
 
-// check reads everything that Raft will read, so that damage shows before the seat votes.
-func (s *Store) check() error {
+func openLog(dir string, readOnly bool) (*raftboltdb.BoltStore, error) {
+	return raftboltdb.New(raftboltdb.Options{
+		Path:                    filepath.Join(dir, liveName, logName),
+		BoltOptions:             &bbolt.Options{Timeout: lockTimeout, FreelistType: bbolt.FreelistMapType, ReadOnly: readOnly},
+		MsgpackUseNewTimeFormat: true,
+	})
+}
+
+func checkFormat(opts Options) (err error) {
+	s := &Store{opts: opts}
+	if s.bolt, err = openLog(opts.Dir, true); err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := s.readIdentity(); err != nil {
+		return err
+	}
+	if !opts.Formats.Has(s.identity.Format) {
+		return fmt.Errorf("%w: %s has format %d, and this version of Picket supports %v",
+			ErrFormat, filepath.Join(opts.Dir, liveName), s.identity.Format, opts.Formats)
+	}
+	return nil
+}
+
+func (s *Store) readIdentity() error {
 	raw, err := s.bolt.Get(identityKey)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return errors.New("it names no seat")
@@ -146,16 +172,17 @@ func (s *Store) check() error {
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(raw, &s.identity); err != nil {
+	return json.Unmarshal(raw, &s.identity)
+}
+
+// check reads everything that Raft will read, so that damage shows before the seat votes.
+func (s *Store) check() error {
+	if err := s.readIdentity(); err != nil {
 		return err
-	}
-	if !s.opts.Formats.Has(s.identity.Format) {
-		return fmt.Errorf("%w: %s has format %d, and this version of Picket supports %v",
-			ErrFormat, filepath.Join(s.opts.Dir, liveName), s.identity.Format, s.opts.Formats)
 	}
 	first, firstErr := s.bolt.FirstIndex()
 	last, lastErr := s.bolt.LastIndex()
-	err = errors.Join(firstErr, lastErr)
+	err := errors.Join(firstErr, lastErr)
 	for index := max(first, 1); err == nil && index <= last; index++ {
 		err = s.readLog(index, new(raft.Log))
 	}
