@@ -55,9 +55,11 @@ func TestCutOffMasterStopsBeforeAnotherStarts(t *testing.T) {
 
 func TestShortCutHealsWithNothingLost(t *testing.T) {
 	t.Parallel()
-	for name, during := range map[string]func(*testing.T, *harness.Cluster, *harness.Writer){
-		"before the master is parked": func(_ *testing.T, _ *harness.Cluster, w *harness.Writer) { w.WaitWrites(100) },
-		"after the master is parked": func(t *testing.T, c *harness.Cluster, _ *harness.Writer) {
+	for name, during := range map[string]func(*testing.T, *harness.Cluster){
+		"before the master is parked": func(t *testing.T, c *harness.Cluster) {
+			expectNoPromotion(t, 500*time.Millisecond, c.Nodes[1:]...)
+		},
+		"after the master is parked": func(t *testing.T, c *harness.Cluster) {
 			waitReport(t, "parked", c.Nodes[0].Addr().String(), c.Monitors[0])
 		},
 	} {
@@ -67,7 +69,7 @@ func TestShortCutHealsWithNothingLost(t *testing.T) {
 			master, w := c.Master(), writerOn(c, 0)
 			syncs := countFullSyncs(c.Nodes)
 			c.Isolate(c.Hosts[0])
-			during(t, c, w)
+			during(t, c)
 			c.Heal()
 
 			w.WaitWritesOn(master)
