@@ -188,11 +188,7 @@ func (s *schedule) anyFault() {
 	case 5, 6, 7:
 		s.freeze(s.anyServer())
 	case 8, 9, 10:
-		var to failover.Addr
-		if s.oneIn(2) {
-			to = pick(s.world, s.servers).addr
-		}
-		s.requestFailover(m, to, false)
+		s.switchOver(m, master, pick(s.world, s.servers))
 	case 11:
 		d := s.span()
 		if s.oneIn(2) {
@@ -234,6 +230,18 @@ func (s *schedule) rareFault(m *monitor) {
 			s.lasting(s.span(), func() { s.replaceByStranger(target) })
 		}
 	}
+}
+
+// switchOver asks for one, at times to a replica that lags.
+func (s *schedule) switchOver(m *monitor, master, target *server) {
+	var to failover.Addr
+	if s.oneIn(2) {
+		to = target.addr
+	}
+	if target != master && s.oneIn(3) {
+		s.lasting(s.span(), s.slow(&master.place, &target.place, s.between(ms, 20*ms)))
+	}
+	s.requestFailover(m, to, false)
 }
 
 // leaveBehind makes one replica miss some writes, and then loses the master.

@@ -10,7 +10,7 @@ type mutant struct {
 var mutants = []mutant{
 	{
 		"prefer the freshest data", "choose.go",
-		"a.position.compare(b.position))", "0)",
+		"key(b)), a.position.compare(b.position)", "key(b)), 0",
 	},
 	{
 		"read a holder of every confirmed write", "choose.go",
