@@ -99,7 +99,15 @@ func (s *Supervisor) compareData(a, b *node, trustLog bool) int {
 			flag(fromLog), flag(n.standing == restored && n == s.master()), flag(n.placed),
 		}
 	}
-	return cmp.Or(slices.Compare(key(a), key(b)), a.position.compare(b.position))
+	return cmp.Or(slices.Compare(key(a), key(b)), a.position.compare(b.position), compareUnplaced(a, b))
+}
+
+// compareUnplaced orders two nodes that share an id which the chain never got.
+func compareUnplaced(a, b *node) int {
+	if a.placed || a.info.ReplID != b.info.ReplID {
+		return 0
+	}
+	return cmp.Compare(a.info.Offset, b.info.Offset)
 }
 
 // preference orders equally fresh replicas. The others can sync from an older server, not from a newer.
@@ -159,17 +167,21 @@ func (s *Supervisor) witnessed(read func(*node) bool) bool {
 
 func (s *Supervisor) reasonToWait(c choice, fit []*node, read func(*node) bool, witnessed bool, since time.Time) string {
 	anySteady := slices.ContainsFunc(fit, s.steady)
+	var unread []string
 	for _, n := range s.nodes {
 		switch {
 		case !n.belongs() || read(n) && n.standing != loading || n.standing == stranger && s.inTouch(n):
 		case !witnessed:
-			return fmt.Sprintf("%s may hold confirmed writes, and cannot be read", n.addr)
+			unread = append(unread, n.addr.String())
 		case anySteady || n.lapsed():
 		case n.standing == loading && s.inTouch(n) && !s.lasted(since, s.settings.FailoverTimeout):
 			return fmt.Sprintf("every candidate has restarted, and %s is still loading", n.addr)
 		case !s.lasted(since, s.settings.DownAfter):
 			return fmt.Sprintf("every candidate has restarted, and %s may come back with more", n.addr)
 		}
+	}
+	if len(unread) > 0 {
+		return "confirmed writes may be only on the nodes that cannot be read: " + strings.Join(unread, ", ")
 	}
 	if n := c.source; n != s.master() && !n.placed && !s.listened(n) {
 		return fmt.Sprintf("%s has data of unknown history, and may be another cluster's", n.addr)

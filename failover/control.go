@@ -29,7 +29,7 @@ func (s *Supervisor) Obeyed(r Result) {
 	if n == nil || !n.ordering {
 		return
 	}
-	n.ordering, n.obeyedAt, n.result = false, s.now, r
+	n.ordering, n.obeyedAt, n.result, s.restUntil = false, s.now, r, noTime
 	if r.Broken {
 		n.brokenSession, n.session, n.wantInfo = n.order.Session, 0, true
 		return

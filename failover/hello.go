@@ -64,7 +64,7 @@ func (s *Supervisor) ForgetPeers(match func(id string, addr Addr) bool) {
 	before := len(s.peers)
 	s.peers = slices.DeleteFunc(s.peers, func(p *peer) bool { return match(p.id, p.addr) })
 	if len(s.peers) != before {
-		s.do(Save{})
+		s.save()
 	}
 }
 
@@ -83,6 +83,7 @@ func (s *Supervisor) Heard(carrier Addr, h Hello) {
 	if n == nil || n.info == nil || h.ID == s.id || h.Epoch > maxEpoch || h.MasterEpoch > maxEpoch || h.Master.Port == 0 {
 		return
 	}
+	s.restUntil = noTime
 	seated := slices.Contains(s.cluster.Seats, h.ID)
 	known := seated || slices.ContainsFunc(s.peers, func(p *peer) bool { return p.id == h.ID || p.addr == h.Addr })
 	if !known && !s.believe(n, h) {
@@ -151,7 +152,7 @@ func (s *Supervisor) meet(h Hello) *peer {
 			s.publishPeer("+sentinel", p)
 		}
 		s.hellos.due = s.now
-		s.do(Save{})
+		s.save()
 	}
 	p.lastHello = s.now
 	s.do(Introduce{ID: p.id, Addr: p.addr})
@@ -224,7 +225,7 @@ func (s *Supervisor) Vote(master Addr, epoch uint64, candidate string) (Ballot, 
 		s.hellos.epoch, s.hellos.voteEpoch, s.hellos.votedFor, s.hellos.votedAt = epoch, epoch, candidate, s.now
 		s.publish("+new-epoch", fmt.Sprint(epoch))
 		s.publish("+vote-for-leader", fmt.Sprintf("%s %d", candidate, epoch))
-		s.do(Save{})
+		s.save()
 	}
 	ballot.Leader, ballot.Epoch = s.hellos.votedFor, s.hellos.voteEpoch
 	return ballot, true

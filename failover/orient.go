@@ -39,6 +39,10 @@ func (r *Record) succeededBy(master Addr, epoch uint64) *Record {
 // SetRecord takes the cluster's record, nil if it has none. Call it only while the cluster is
 // current, so that no old entry is replayed, and with the same pointer as long as nothing changes.
 func (s *Supervisor) SetRecord(committed *Record) {
+	if committed == s.committed {
+		return
+	}
+	defer s.stir()
 	if s.committed.Exists() && committed.Exists() && !s.detached {
 		s.ForgetPeers(func(id string, _ Addr) bool {
 			return slices.Contains(s.committed.Watchers, id) && !slices.Contains(committed.Watchers, id)
@@ -104,7 +108,7 @@ func (s *Supervisor) use(next *Record) {
 	if next.MasterEpoch > previous.MasterEpoch && previous == s.committed {
 		s.wanted = Addr{}
 	}
-	s.do(Save{})
+	s.save()
 }
 
 func (s *Supervisor) unrecordedEras() []Era {

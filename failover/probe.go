@@ -7,6 +7,8 @@ const (
 	// replicas sync from it.
 	masterRedial  = 25 * time.Millisecond
 	replicaRedial = 100 * time.Millisecond
+	// minPingPeriod spares a master the pings that would gain a short down-after little.
+	minPingPeriod = 50 * time.Millisecond
 	// closeWatch is the time between reads of INFO while something is amiss.
 	closeWatch = 100 * time.Millisecond
 )
@@ -20,6 +22,7 @@ type probeState struct {
 	// unanswered is when the first probe since the last valid reply left.
 	unanswered           time.Time
 	lastValid, lastReply time.Time
+	wasLate              bool
 	probed               bool
 	trouble              Trouble
 	detail, unresolved   string
@@ -31,6 +34,10 @@ func (s *Supervisor) Probed(a Answer) {
 	n := s.at(a.Node)
 	if n == nil || !n.probing {
 		return
+	}
+	routine := a.Info == nil && a.Trouble == n.trouble && a.Session == n.session && a.Denied == n.denied
+	if !routine {
+		s.restUntil = noTime
 	}
 	n.probing, n.probed = false, true
 	n.trouble, n.detail, n.denied, n.unresolved = a.Trouble, a.Detail, a.Denied, a.Unresolved
@@ -115,9 +122,10 @@ func (s *Supervisor) probe() {
 		if n.probing {
 			continue
 		}
-		infoDue := n.infoAsked.Add(s.infoPeriod(n))
+		period := s.infoPeriod(n)
+		infoDue := n.infoAsked.Add(period)
 		// The reads of a calm group ride on its pings, which all groups send together.
-		urgent := n.trouble == NoTrouble && s.infoPeriod(n) < s.settings.InfoPeriod && s.reached(infoDue)
+		urgent := n.trouble == NoTrouble && period < s.settings.InfoPeriod && s.reached(infoDue)
 		if !n.wantInfo && !urgent && !s.reached(n.nextProbe) {
 			continue
 		}
@@ -138,7 +146,7 @@ func (s *Supervisor) probe() {
 func (s *Supervisor) pingPeriod(n *node) time.Duration {
 	period := s.settings.DownAfter / 2
 	if n == s.master() {
-		period = s.settings.DownAfter / 16
+		period = max(s.settings.DownAfter/16, min(s.settings.DownAfter/4, minPingPeriod))
 	}
 	switch {
 	case n.trouble == Refused && n == s.master():
@@ -163,7 +171,7 @@ func (s *Supervisor) infoPeriod(n *node) time.Duration {
 		return backoff(s.recordSince, n.infoAsked)
 	case s.own.verdict != Up, !s.agreement.since.IsZero(), s.late(s.master()), s.cutOff.watching(), s.record.Op != nil,
 		s.now.Sub(n.unsettledSince) < guestTime:
-		return min(closeWatch, s.settings.InfoPeriod, s.settings.DownAfter/10)
+		return min(closeWatch, s.settings.InfoPeriod, s.settings.DownAfter/4)
 	}
 	return s.settings.InfoPeriod
 }
@@ -179,6 +187,15 @@ func (s *Supervisor) lateAfter() time.Duration {
 
 // late reports whether a node is keeping a probe waiting, though it is not yet down.
 func (s *Supervisor) late(n *node) bool { return s.lasted(n.unanswered, s.lateAfter()) }
+
+func (s *Supervisor) latenessChanged() (changed bool) {
+	for _, n := range s.nodes {
+		if late := s.late(n); late != n.wasLate {
+			n.wasLate, changed = late, true
+		}
+	}
+	return changed
+}
 
 func (s *Supervisor) silent(n *node) bool { return s.lasted(n.unanswered, s.settings.DownAfter) }
 

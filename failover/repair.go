@@ -49,6 +49,10 @@ func (s *Supervisor) trackFollowing(n *node) {
 	// It may know the master by a name that this monitor does not.
 	n.follows = !n.info.Master && (upstream == master || upstream == nil && !n.info.parked() && (sameStream || s.feeds(n)))
 	n.linked = sameStream && (n.follows || n.member.Indirect || !n.recorded()) && !n.info.Loading
+	if n.follows && n.info.LinkUp && !sameStream {
+		// A master takes a new id when its first replica attaches, and the chain needs it.
+		s.readSince(master, n.infoAt)
+	}
 	s.track(&n.straySince, !n.follows && !n.linked)
 	if s.track(&n.linkedSince, n.linked) {
 		n.goal, n.level = -1, false

@@ -30,7 +30,7 @@ type request struct {
 func (s *Supervisor) Request(to Addr, force bool) error {
 	err := s.mayRequest(force)
 	if err == nil {
-		s.request = &request{to: to, force: force, since: s.now}
+		s.request, s.restUntil = &request{to: to, force: force, since: s.now}, noTime
 	}
 	return err
 }

@@ -104,7 +104,7 @@ func (s *Supervisor) classify(n *node) (standing, string) {
 		return empty, "it is empty, and has not finished a sync"
 	case s.depleted(n):
 		return empty, "it has lost most of the data"
-	case !s.restarted(n), n == s.master() && n.info.hasSynced():
+	case !s.restarted(n), n.info.hasSynced():
 		return unplaced, "its data is not from this group's history"
 	case n.lapsed():
 		return outdated, "it was away while the group took writes"

@@ -38,6 +38,7 @@ type Supervisor struct {
 	peers   []*peer
 	reports map[string]Report
 
+	electorate  electorate
 	own         opinion
 	agreement   agreement
 	run         *run
@@ -60,6 +61,9 @@ type Supervisor struct {
 	commitAfter time.Time
 	// proposedOn is the record that the commit in flight was decided on.
 	proposedOn *Record
+
+	// restUntil is the next deadline of a step that did nothing. Until then, only news calls for a decision.
+	restUntil time.Time
 
 	started time.Time
 	// thawed is when this process last ran again after a stall.
@@ -93,6 +97,7 @@ func (s *Supervisor) Advance(now time.Time) {
 
 // Stalled says that this process did not run for a while, so silence in that time proves nothing.
 func (s *Supervisor) Stalled(gap time.Duration) {
+	s.restUntil = noTime
 	for _, n := range s.nodes {
 		if !n.unanswered.IsZero() {
 			n.unanswered = earliest(n.unanswered.Add(gap), s.now)
@@ -110,6 +115,7 @@ func (s *Supervisor) Stalled(gap time.Duration) {
 // Configure replaces the settings.
 func (s *Supervisor) Configure(settings Settings) {
 	s.settings = settings
+	s.stir()
 	s.probeAll()
 }
 
@@ -117,6 +123,7 @@ func (s *Supervisor) Configure(settings Settings) {
 func (s *Supervisor) SetCluster(cluster Cluster) {
 	previous := s.cluster
 	s.cluster = cluster
+	s.stir()
 	s.forgetUnseated(previous)
 	if cluster.CutOff && !previous.CutOff {
 		s.lookups.doubt(s.now)
@@ -126,7 +133,27 @@ func (s *Supervisor) SetCluster(cluster Cluster) {
 // Step decides. It returns what to do, and when to call it again if no input comes first.
 // The slice is valid until the next input.
 func (s *Supervisor) Step() ([]Action, time.Time) {
-	s.wake = s.now.Add(time.Minute)
+	// Most inputs are pings that change nothing.
+	if !s.latenessChanged() && s.now.Before(s.restUntil) {
+		s.wake = s.restUntil
+	} else {
+		s.wake = s.now.Add(time.Minute)
+		s.decide()
+		if s.restUntil = noTime; len(s.actions) == 0 {
+			s.restUntil = s.wake
+		}
+	}
+	s.probe()
+
+	actions := s.actions
+	s.actions = s.actions[:0]
+	return actions, s.wake
+}
+
+// stir ends a rest, after news of the other monitors or of the settings.
+func (s *Supervisor) stir() { s.restUntil, s.electorate.valid = noTime, false }
+
+func (s *Supervisor) decide() {
 	s.orient()
 	s.assess()
 	s.releaseGuests()
@@ -148,16 +175,11 @@ func (s *Supervisor) Step() ([]Action, time.Time) {
 	s.announceChanges()
 	s.gossip()
 	s.greet()
-	s.probe()
-
-	actions := s.actions
-	s.actions = s.actions[:0]
-	return actions, s.wake
 }
 
 // Committed ends the commit in flight. On success, SetRecord has been given its result.
 func (s *Supervisor) Committed(err error) {
-	s.committing = false
+	s.committing, s.restUntil = false, noTime
 	confirmed := false
 	for _, n := range s.nodes {
 		if err == nil && n.session != 0 && n.proposedSession == n.session && n.confirmedSession != n.session {
@@ -191,6 +213,12 @@ func (s *Supervisor) commit(c Change) bool {
 }
 
 func (s *Supervisor) do(a Action) { s.actions = append(s.actions, a) }
+
+// save says that the memory has changed: the record, a peer or a vote.
+func (s *Supervisor) save() {
+	s.stir()
+	s.do(Save{})
+}
 
 func (s *Supervisor) explain(format string, args ...any) {
 	s.do(Explain{Text: s.name + ": " + fmt.Sprintf(format, args...)})

@@ -8,13 +8,13 @@ import (
 // keepRecord commits what this monitor has learned, if it is the one to.
 func (s *Supervisor) keepRecord() {
 	switch {
-	case s.committing || s.run != nil || !s.cluster.Current:
+	case s.committing || !s.cluster.Current:
 	case s.record != s.committed && s.maybeRegister():
 	case s.record == s.committed && !slices.Contains(s.record.Watchers, s.id):
 		s.commit(Change{Kind: ChangeWatch, Seats: s.cluster.Seats})
 	case s.lasted(s.lookups.doubtSince, commitRetry):
 		s.commit(Change{Kind: ChangeConfirm})
-	case s.record.deciding() || !s.mayAct():
+	case s.record.deciding() || s.run != nil || !s.mayAct():
 	case s.maybeAdoptWanted():
 	case s.sound():
 		s.maybeUpdate()
@@ -66,6 +66,9 @@ func (s *Supervisor) maybeAdoptWanted() bool {
 }
 
 func (s *Supervisor) maybeUpdate() {
+	if s.turn(true) > 0 {
+		return
+	}
 	var members []Member
 	for _, m := range s.record.Members {
 		if n := s.at(m.Addr); !n.alias {
@@ -74,7 +77,7 @@ func (s *Supervisor) maybeUpdate() {
 	}
 	members = append(members, s.unrecordedMembers()...)
 	eras, runID := s.unrecordedEras(), s.master().info.RunID
-	if s.turn(true) == 0 && (len(eras) > 0 || runID != s.record.MasterRunID || !slices.Equal(members, s.record.Members)) {
+	if len(eras) > 0 || runID != s.record.MasterRunID || !slices.Equal(members, s.record.Members) {
 		s.commit(Change{Kind: ChangeUpdate, Members: members, Eras: eras, RunID: runID})
 	}
 }

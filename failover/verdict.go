@@ -1,9 +1,7 @@
 package failover
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/picket-ha/picket/internal/status"
@@ -69,6 +67,7 @@ type agreement struct {
 
 // SetReport takes a peer's report; nil withdraws it.
 func (s *Supervisor) SetReport(id string, report *Report) {
+	s.stir()
 	if report == nil {
 		delete(s.reports, id)
 		return
@@ -141,100 +140,12 @@ func (s *Supervisor) gossip() {
 	}
 }
 
-// watchers yields the seated monitors that watch the group, dead or alive.
-func (s *Supervisor) watchers(yield func(string) bool) {
-	if !s.committed.Exists() {
-		return
-	}
-	for _, id := range s.committed.Watchers {
-		if slices.Contains(s.cluster.Seats, id) && !yield(id) {
-			return
-		}
-	}
-}
-
-// voters yields the watchers that can take part now, with their reports.
-func (s *Supervisor) voters(yield func(string, Report) bool) {
-	for id := range s.watchers {
-		report, known := s.reports[id]
-		if id == s.id {
-			report = s.own.report
-		} else if peer := s.cluster.Peers[id]; !known || !peer.Alive || peer.Sentinel {
-			continue
-		}
-		if !report.Aside && !yield(id, report) {
-			return
-		}
-	}
-}
-
-// safety combines the strictest value of each setting. A dead watcher's last report still counts.
-func (s *Supervisor) safety() Safety {
-	strictest := s.settings.Safety
-	for id := range s.watchers {
-		if report, known := s.reports[id]; known {
-			strictest.CrashFailover = strictest.CrashFailover && report.CrashFailover
-			strictest.Fencing = strictest.Fencing || report.Fencing
-			strictest.ConfirmedReplicas = max(strictest.ConfirmedReplicas, report.ConfirmedReplicas)
-		}
-	}
-	return strictest
-}
-
-// majority is more than half of the group's supervisors. Real Sentinels count, so that they and
-// Picket's monitors can never each have one.
-func (s *Supervisor) majority() int {
-	total := 0
-	for range s.watchers {
-		total++
-	}
-	for _, p := range s.peers {
-		if !s.watches(p.id) && (s.cluster.Peers[p.id].Sentinel || s.cluster.Peers[p.id].Alive) {
-			total++
-		}
-	}
-	return total/2 + 1
-}
-
-func (s *Supervisor) watches(id string) bool {
-	return s.committed.Exists() && slices.Contains(s.committed.Watchers, id) && slices.Contains(s.cluster.Seats, id)
-}
-
-// needed is how many verdicts make a master objectively down.
-func (s *Supervisor) needed() int {
-	quorum := s.settings.Quorum
-	for _, report := range s.voters {
-		quorum = max(quorum, report.Quorum)
-	}
-	return max(quorum, s.majority())
-}
-
-func (s *Supervisor) countVoters() (count int) {
-	for range s.voters {
-		count++
-	}
-	return count
-}
-
-// aside reports whether this monitor keeps out of its cluster's decisions on the group.
-func (s *Supervisor) aside() bool { return s.record != s.committed || s.awaitingSentinel() }
-
-// mayAct reports whether this monitor may change the group's nodes and record.
-func (s *Supervisor) mayAct() bool {
-	return s.cluster.Majority && s.cluster.Current && !s.aside() && s.watches(s.id) && s.countVoters() >= s.majority()
-}
-
-// canAgree reports whether enough monitors are here to find the master down.
-func (s *Supervisor) canAgree() bool { return s.mayAct() && s.countVoters() >= s.needed() }
-
 // agree counts the verdicts on the recorded master.
 func (s *Supervisor) agree() {
 	var votes []status.Vote
-	count := map[Verdict]int{}
 	for id, report := range s.voters {
 		if report.Verdict != Up && report.Epoch == s.record.Epoch && report.RunID == s.record.MasterRunID {
 			votes = append(votes, status.Vote{Monitor: id, Verdict: string(report.Verdict)})
-			count[report.Verdict]++
 		}
 	}
 	needed := s.needed()
@@ -245,7 +156,7 @@ func (s *Supervisor) agree() {
 		s.agreement.votes = nil
 		return
 	}
-	s.agreement.votes, s.agreement.cause = votes, cause(count, needed)
+	s.agreement.votes, s.agreement.cause = votes, cause(votes, needed)
 	if !s.track(&s.agreement.since, agreed) {
 		return
 	}
@@ -259,48 +170,22 @@ func (s *Supervisor) agree() {
 }
 
 // cause names the verdict that a mixed majority stands for.
-func cause(count map[Verdict]int, needed int) Verdict {
+func cause(votes []status.Vote, needed int) Verdict {
+	count := func(verdict Verdict) (n int) {
+		for _, vote := range votes {
+			n += flag(vote.Verdict == string(verdict))
+		}
+		return n
+	}
 	switch {
-	case count[Restarted] > 0:
+	case count(Restarted) > 0:
 		return Restarted
-	case count[Silent] >= needed:
+	case count(Silent) >= needed:
 		return Silent
-	case count[Silent]+count[Gone] >= needed:
+	case count(Silent)+count(Gone) >= needed:
 		return Gone
-	case count[Deposed] > 0:
+	case count(Deposed) > 0:
 		return Deposed
 	}
 	return Parked
-}
-
-// turn is how many voters are better placed to act than this monitor: those that reach more nodes,
-// then the Raft leader, whose commits are quickest. It only spreads the work; commits decide.
-func (s *Supervisor) turn(needsMaster bool) (ahead int) {
-	rank := func(id string, report Report) []int {
-		return []int{
-			flag(needsMaster && report.InTouch),
-			flag(s.record.repointing() && id == s.record.Op.Driver),
-			report.Reach,
-			flag(id == s.cluster.Leader),
-		}
-	}
-	own := rank(s.id, s.own.report)
-	for id, report := range s.voters {
-		if cmp.Or(slices.Compare(rank(id, report), own), cmp.Compare(s.id, id)) > 0 {
-			ahead++
-		}
-	}
-	return ahead
-}
-
-// myTurn reports whether the better placed monitors have had their time for a job due since then.
-func (s *Supervisor) myTurn(since time.Time, needsMaster bool) bool {
-	return s.lasted(since, time.Duration(s.turn(needsMaster))*turnTime)
-}
-
-func flag(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }

@@ -38,6 +38,8 @@ type monitor struct {
 	stalls  stallMeter
 	saver   saver
 
+	serveWeb func(context.Context)
+
 	// editing serialises the commands that change the config or the set of groups.
 	editing sync.Mutex
 	config  atomic.Pointer[config.Config]
@@ -66,6 +68,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	m.serveWeb = m.prepareWeb()
 	m.quorum, err = quorum.Open(quorum.Options{
 		ID: m.id, Dir: o.StateDir, Log: m.log, Dial: m.dialPeer,
 		Machine: &m.records, OnChange: m.viewChanged, OnGossip: m.gossipHeard,
@@ -126,6 +129,7 @@ func (m *monitor) serve(ctx context.Context) error {
 	workers.Go(func() { m.stalls.run(ctx) })
 	workers.Go(func() { m.keepSaving(ctx) })
 	workers.Go(func() { m.keepUnwatching(ctx) })
+	workers.Go(func() { m.serveWeb(ctx) })
 	m.log.Info("Ready to accept connections", zap.String("myid", m.id))
 	m.options.Ready()
 

@@ -43,7 +43,7 @@ func (d Dialer) Dial(ctx context.Context, target func() string) (net.Conn, error
 	return secure, nil
 }
 
-// race starts attempts until one ends, and takes its result.
+// race starts attempts until one is accepted or refused, and takes its result.
 func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error) {
 	type result struct {
 		conn net.Conn
@@ -61,6 +61,9 @@ func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error
 	for {
 		go func() {
 			conn, err := dialer.DialContext(ctx, "tcp", target())
+			if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+				return
+			}
 			select {
 			case results <- result{conn, err}:
 			case <-ctx.Done():

@@ -70,33 +70,45 @@ func (l *Link) ping(ctx context.Context, old *conn, p failover.Probe) (*conn, po
 	var (
 		spare      *conn
 		spareReply pong
-		spareErr   error
+		settled    bool
 	)
 	hedged := make(chan struct{})
 	hedgeCtx, cancelHedge := context.WithCancel(ctx)
 	defer cancelHedge()
 	hedge := time.AfterFunc(hedgeAfter, func() {
 		defer close(hedged)
-		spare, spareReply, spareErr = l.pingAfresh(hedgeCtx, p)
-		if spare != nil || errors.Is(spareErr, syscall.ECONNREFUSED) {
+		if spare, spareReply, settled = l.pingUntilSettled(hedgeCtx, p); settled {
 			l.subscriber.Swap(nil).close()
 			old.close()
 		}
 	})
 	reply, err := old.ping(ctx, p.Info)
 	if !hedge.Stop() {
-		if err == nil {
-			cancelHedge()
-		}
+		cancelHedge()
 		if <-hedged; spare != nil {
 			return spare, spareReply, nil
 		}
 	}
-	if err == nil {
+	if err == nil && !settled {
 		return old, reply, nil
 	}
 	l.prober.drop(old)
 	return l.pingAfresh(ctx, p)
+}
+
+// pingUntilSettled tries new connections until one is answered or refused, or ctx ends.
+func (l *Link) pingUntilSettled(ctx context.Context, p failover.Probe) (c *conn, reply pong, settled bool) {
+	for {
+		c, reply, err := l.pingAfresh(ctx, p)
+		if err == nil || errors.Is(err, syscall.ECONNREFUSED) {
+			return c, reply, true
+		}
+		select {
+		case <-time.After(hedgeAfter):
+		case <-ctx.Done():
+			return nil, pong{}, false
+		}
+	}
 }
 
 func (l *Link) pingAfresh(ctx context.Context, p failover.Probe) (c *conn, reply pong, err error) {
