@@ -3,9 +3,10 @@
 # Real-process tests mostly wait, so a few more of them run at once than there are cores.
 TEST = go test -race -count=1 -parallel 4
 SERVERS = redis-server=6.2 redis-server=7.0 redis-server=8.8.0 valkey-server=9.1.0
+NODE_MODULES = sentinel/web/node_modules/.package-lock.json
 BENCH_SERVER = redis-server=8.8.0
 
-.PHONY: build demo test test-netns test-all-servers lint bench chaos clients
+.PHONY: build demo test test-netns test-browser test-all-servers lint lint-web bench chaos clients
 
 build:
 	CGO_ENABLED=0 go build -o bin/picket ./cmd/picket
@@ -20,6 +21,10 @@ test:
 test-netns:
 	scripts/with-server $(TEST) -tags netns -run "$$(scripts/netns-tests)" $(ARGS) ./integration/...
 
+# Needs Node.js and chromium.
+test-browser: $(NODE_MODULES)
+	scripts/with-server $(TEST) -tags browser -run InABrowser $(ARGS) ./integration
+
 # As root, ARGS='-tags netns' adds the tests that need it.
 test-all-servers:
 	@set -e; for server in $(SERVERS); do \
@@ -28,11 +33,20 @@ test-all-servers:
 		PICKET_SERVER_DIR=$$dir $(TEST) $(ARGS) ./...; \
 	done
 
-lint:
+lint: lint-web
 	@files=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \
 		{ [ -z "$$files" ] || { echo "Not formatted by gofmt:" $$files; exit 1; }; }
-	go vet -tags netns ./...
+	go vet -tags netns,browser ./...
 	golangci-lint run
+
+# Needs Node.js and promtool.
+lint-web: $(NODE_MODULES)
+	npm --prefix sentinel/web run --silent lint
+	promtool check rules --lint-fatal deploy/prometheus/alerts.yml
+	promtool test rules deploy/prometheus/alerts_test.yml
+
+$(NODE_MODULES): sentinel/web/package-lock.json
+	npm --prefix sentinel/web ci
 
 # ARGS=-h lists the rows and flags.
 bench:

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,8 @@ type cluster struct {
 	nodes, monitors []*sandbox.Process
 	// master is the one that the monitors named when they were last found ready.
 	master status.Addr
+	// dashboard is the URL of the first monitor's.
+	dashboard string
 }
 
 func startCluster(ctx context.Context, box *sandbox.Sandbox, server, picket string) (*cluster, error) {
@@ -40,7 +43,14 @@ func startCluster(ctx context.Context, box *sandbox.Sandbox, server, picket stri
 		c.master = c.nodes[0].Addr()
 	}
 	for range 3 {
-		err := start(&c.monitors, "monitor", picket, []string{
+		port, err := box.FreePort()
+		if err != nil {
+			return nil, err
+		}
+		web := status.Addr{Host: sandbox.Loopback, Port: port}.String()
+		c.dashboard = cmp.Or(c.dashboard, "http://"+web+"/")
+		err = start(&c.monitors, "monitor", picket, []string{
+			"picket-http " + web,
 			fmt.Sprintf("sentinel monitor %s %s %d 2", groupName, c.master.Host, c.master.Port),
 			fmt.Sprintf("sentinel down-after-milliseconds %s 1000", groupName),
 		})
@@ -105,4 +115,5 @@ func (c *cluster) describe(out io.Writer) {
 		}
 		fmt.Fprintf(out, "  %-8s %s  pid %d\n", role, p.Addr(), p.PID())
 	}
+	fmt.Fprintln(out, "\nDashboard:", c.dashboard)
 }

@@ -58,6 +58,7 @@ func Run(ctx context.Context, out io.Writer, options Options) (err error) {
 		return err
 	}
 	if !options.Keep {
+		fmt.Fprintln(out, "With --keep, the cluster and its dashboard stay up.")
 		return nil
 	}
 	if err := c.invite(story, out); err != nil {
