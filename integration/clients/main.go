@@ -37,6 +37,9 @@ func run(kindNames []string, verbose bool) error {
 		return fmt.Errorf("the clients are not installed; run make clients: %w", err)
 	}
 	defer harness.Setup()()
+	if err := harness.Run(func(t harness.T) { harness.Binary(t) }); err != nil {
+		return err
+	}
 
 	var failures []error
 	for _, tr := range trials {
