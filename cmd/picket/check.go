@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -17,6 +16,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Check a configuration, and show what a monitor would start with",
 		Long: "Check reads the configuration, its users, its certificates and any saved state as a start does.\n" +
 			"It writes nothing and opens no port, so it is safe beside a running monitor.",
+		Example:               "  picket check /etc/picket/sentinel.conf",
 		Args:                  cobra.MinimumNArgs(1),
 		DisableFlagParsing:    true,
 		DisableFlagsInUseLine: true,
@@ -28,7 +28,7 @@ func newCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			printConfig(cmd.OutOrStdout(), store)
+			printConfig(newPrinter(cmd.OutOrStdout()), store)
 			return nil
 		},
 	}
@@ -65,24 +65,23 @@ func checkAccess(c *config.Config) error {
 	return nil
 }
 
-func printConfig(w io.Writer, store *config.Store) {
+func printConfig(p printer, store *config.Store) {
 	c := &store.Config
 	for _, warning := range store.Warnings {
-		fmt.Fprintln(w, "Warning:", printable(warning))
+		p.line("Warning: %s", warning)
 	}
-	fmt.Fprintln(w, "The configuration is valid.")
+	p.line("The configuration is valid.")
 	rewritten := "left alone"
 	if store.Rewrites() {
 		rewritten = "rewritten"
 	}
-	fmt.Fprintf(w, "Port %d, TLS port %d. State is kept in %s, and the config file is %s.\n",
-		c.Network.Port, c.Network.TLSPort, printable(c.StateDir()), rewritten)
+	p.line("Port %d, TLS port %d. State is kept in %s, and the config file is %s.",
+		c.Network.Port, c.Network.TLSPort, c.StateDir(), rewritten)
 	if len(c.Groups) == 0 {
-		fmt.Fprintln(w, "No group is watched until a SENTINEL MONITOR command arrives.")
+		p.line("No group is watched until a SENTINEL MONITOR command arrives.")
 		return
 	}
-	t := newTable(w, "")
-	t.row("GROUP", "MASTER", "EPOCH", "QUORUM", "DOWN-AFTER", "FAILOVER-TIMEOUT", "REPLICAS", "PEERS")
+	t := p.table("", "GROUP", "MASTER", "EPOCH", "QUORUM", "DOWN-AFTER", "FAILOVER-TIMEOUT", "REPLICAS", "PEERS")
 	for _, g := range c.Groups {
 		t.row(g.Name, g.Master, g.ConfigEpoch, g.Quorum, g.DownAfter, g.FailoverTimeout, len(g.Replicas), len(g.Peers))
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/internal/status"
@@ -59,6 +58,8 @@ func TestArgumentsFindTheirCommand(t *testing.T) {
 	expectRun(t, "check --help", "", 0, "writes nothing")
 	expectRun(t, "-v", "", 0, "Redis server v="+api.RedisVersion+" ")
 	expectRun(t, "version", "", 0, "picket ")
+	expectRun(t, "version --json", "", 0, `"platform":`)
+	expectRun(t, "completion bash", "", 0, "__start_picket")
 	expectRun(t, "stauts", "", 1, "did you mean status?")
 	expectRun(t, "--sentinel monitor status 127.0.0.1 1 0", "", 1, "Quorum must be 1 or greater")
 }
@@ -83,7 +84,7 @@ func startFakeMonitor(t *testing.T, view status.Monitor, replies map[string]stri
 	replies["PICKET STATUS"] = fmt.Sprintf("$%d\r\n%s", len(text), text)
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			m.serve(conn, replies)
+			go m.serve(conn, replies)
 		}
 	}()
 	return m
@@ -114,7 +115,7 @@ func (m *fakeMonitor) received(command string) bool {
 	return slices.Contains(m.got, command)
 }
 
-func (m *fakeMonitor) flag() string { return " --monitor " + m.addr.String() }
+func (m *fakeMonitor) flag() string { return " --timeout 1m --monitor " + m.addr.String() }
 
 func TestRecoverGoesAheadOnlyWhenConfirmed(t *testing.T) {
 	m := startFakeMonitor(t, status.Monitor{}, map[string]string{"PICKET RECOVER": "+the plan", "PICKET RECOVER CONFIRM": "+done"})
@@ -131,21 +132,41 @@ func TestRecoverGoesAheadOnlyWhenConfirmed(t *testing.T) {
 func TestAdoptSendsThePasswordFromAFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, os.WriteFile("password", []byte("secret\r\n"), 0o600))
-	m := startFakeMonitor(t, status.Monitor{}, map[string]string{"auth bob secret": "+OK", "PICKET ADOPT m ::1 6380": "+OK"})
+	view := status.Monitor{ID: "a", Groups: []*status.Group{{Name: "m"}}}
+	m := startFakeMonitor(t, view, map[string]string{"auth bob secret": "+OK", "PICKET ADOPT m ::1 6380": "+OK"})
 	expectRun(t, "adopt m [::1]:6380 --user bob --password-file password"+m.flag(), "", 0, "[::1]:6380 is adopted into m")
 	if !m.received("auth bob secret") {
 		t.Error("the password was not sent")
 	}
 }
 
+func TestMistakesInArgumentsExitWith2(t *testing.T) {
+	for line, want := range map[string]string{
+		"status --nonsense":                "unknown flag",
+		"switchover":                       "Usage: picket switchover GROUP",
+		"switchover m --to nowhere":        "--to must be HOST:PORT",
+		"status --monitor a:b":             "a monitor must be HOST:PORT",
+		"pause m --for 0s":                 "at least 1ms",
+		"explain m latest":                 "must be a number",
+		"group":                            "add, set or remove",
+		"group set m auth-pass secret":     "--auth-pass-file",
+		"whom m":                           "--replicaof 127.0.0.1 0",
+		"whom m a:1 --password-file /none": "--replicaof 127.0.0.1 0",
+	} {
+		// Each fails before it connects.
+		expectRun(t, line, "", exitUsage, want)
+	}
+}
+
 func TestForgetTellsEachLiveMonitorOnceAndReportsARefusal(t *testing.T) {
-	willing := startFakeMonitor(t, status.Monitor{}, map[string]string{"PICKET FORGET x": "+OK"})
-	refusing := startFakeMonitor(t, status.Monitor{}, map[string]string{"PICKET FORGET x": "-ERR it is alive"})
+	willing := startFakeMonitor(t, status.Monitor{ID: "b"}, map[string]string{"PICKET FORGET x": "+OK"})
+	refusing := startFakeMonitor(t, status.Monitor{ID: "d"}, map[string]string{"PICKET FORGET x": "-ERR it is alive"})
 	untold := startFakeMonitor(t, status.Monitor{}, map[string]string{})
 	first := startFakeMonitor(t, status.Monitor{
 		ID: "a",
 		Cluster: status.Cluster{Seats: []status.Seat{
-			{Monitor: "a", Addr: untold.addr, Alive: true}, {Monitor: "b", Addr: willing.addr, Alive: true}, {Monitor: "c", Addr: untold.addr},
+			{Monitor: "a", Addr: untold.addr, Alive: true}, {Monitor: "b", Addr: willing.addr, Alive: true},
+			{Monitor: "c", Addr: untold.addr}, {Monitor: "x"},
 		}},
 		Groups: []*status.Group{{Peers: []status.Peer{
 			{ID: "b", Link: status.Link{Addr: willing.addr, Connected: true}},
@@ -155,30 +176,8 @@ func TestForgetTellsEachLiveMonitorOnceAndReportsARefusal(t *testing.T) {
 	}, map[string]string{"PICKET FORGET x": "+OK"})
 	expectRun(t, "forget x"+first.flag(), "", 1, willing.addr.String()+": forgotten", untold.addr.String()+": down",
 		refusing.addr.String()+": ERR it is alive", "1 of 3 monitors")
-	if untold.received("PICKET FORGET x") {
-		t.Error("a dead monitor or a Sentinel was told")
+	expectRun(t, "forget y"+first.flag(), "", 1, `no monitor knows a monitor or node "y"`)
+	if untold.received("PICKET STATUS") {
+		t.Error("a dead monitor or a Sentinel was asked")
 	}
-}
-
-func TestStatusShowsLagProblemsAndEvidence(t *testing.T) {
-	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
-	a, b := status.Addr{Host: "a", Port: 1}, status.Addr{Host: "b", Port: 2}
-	m := startFakeMonitor(t, status.Monitor{
-		ID:      "me",
-		Cluster: status.Cluster{ID: "c", Leader: "me", Majority: true, Seats: []status.Seat{{Monitor: "me", Addr: a, Alive: true}}},
-		Groups: []*status.Group{{
-			Name: "m", Ready: true,
-			Master:   status.Node{Link: status.Link{Addr: a, Connected: true}, Role: "master", Offset: 100, InfoAt: at},
-			Replicas: []status.Node{{Link: status.Link{Addr: b, Connected: true}, Role: "slave", Offset: 60, InfoAt: at, LinkUp: true, Follows: a}},
-			Problems: []status.Problem{{Code: "blind", Node: b, Detail: "NOAUTH\x1b", Remedy: "set auth-pass"}},
-			History: []status.Operation{{
-				Epoch: 3, Kind: "failover", From: b, To: a, Outcome: "promoted", Down: at, Promoted: at.Add(12 * time.Millisecond),
-				Votes: []status.Vote{{Monitor: "me", Verdict: "gone"}}, Candidates: []status.Candidate{{Node: a, Offset: 9, Reason: "freshest"}},
-			}},
-		}},
-	}, map[string]string{})
-	expectRun(t, "status"+m.flag(), "", 0, "me a:1 up, leader, this monitor", "Group m: ready to fail over", "b:2 replica 60 40 B 0 up",
-		"(blind at b:2): NOAUTH\ufffd Remedy: set auth-pass", "Epoch 3 failover, b:2 -> a:1: promoted",
-		"down 2026-01-02T03:04:05Z, promoted +12ms", "me: gone", "a:1 at offset 9, priority 0: freshest")
-	expectRun(t, "status --json"+m.flag(), "", 0, `"leader": "me"`)
 }

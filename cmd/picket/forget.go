@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -11,74 +14,62 @@ import (
 )
 
 func newForgetCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "forget ID-OR-ADDRESS",
-		Short: "Drop a dead monitor or node",
-		Long:  "Forget tells the monitor, and every other live monitor that it knows of, to drop a dead monitor or node.",
-		Args:  cobra.ExactArgs(1),
-	}
-	connection := addConnectionFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return forget(cmd, connection, args[0]) }
-	return cmd
+	return talking(&cobra.Command{
+		Use:     "forget ID-OR-ADDRESS",
+		Short:   "Drop a dead monitor or node",
+		Long:    "Forget tells every live monitor to drop a dead monitor or node. It takes an id or an address as picket status shows it.",
+		Example: "  picket forget 192.0.2.9:6379\n  picket forget 192.0.2.9:26379",
+		Args:    cobra.ExactArgs(1),
+	}, forget)
 }
 
-func forget(cmd *cobra.Command, connection *connection, what string) error {
-	first, access, err := connection.open()
+func forget(c call) error {
+	what := c.args[0]
+	survey, err := c.everyone()
 	if err != nil {
 		return err
 	}
-	defer first.Close()
-	view, err := first.Status(cmd.Context())
-	if err != nil {
-		return err
+	defer survey.Close()
+	if !slices.ContainsFunc(survey.Views(), func(view status.Monitor) bool { return knows(view, what) }) {
+		return fmt.Errorf("no monitor knows a monitor or node %q; picket status shows their ids and addresses", what)
 	}
-	told, failed := 0, 0
-	tell := func(monitor *client.Client, addr string) {
-		told++
-		if err := monitor.Forget(cmd.Context(), what); err != nil {
-			failed++
-			cmd.Println(printable(err.Error()))
-		} else {
-			cmd.Printf("%s: forgotten\n", printable(addr))
-		}
-	}
-	tell(first, connection.monitor)
-	for _, other := range otherMonitors(view) {
+	var members []*client.Member
+	for _, m := range survey.Members {
 		switch {
-		case other.Monitor == what || other.Addr.String() == what:
-		case !other.Alive:
-			// Its address may be someone else's by now, who should not be sent the password.
-			cmd.Printf("%s: down, so not told\n", printable(other.Addr.String()))
+		case m.Err != nil && (m.ID == what || m.Addr.String() == what):
+		case errors.Is(m.Err, client.ErrDown):
+			c.notes.line("%s: down, so not told", m.Addr)
 		default:
-			monitor := client.New(other.Addr, access)
-			tell(monitor, other.Addr.String())
-			monitor.Close()
+			members = append(members, m)
 		}
 	}
-	if failed > 0 {
-		return fmt.Errorf("%d of %d monitors did not forget %s", failed, told, what)
-	}
-	return nil
+	// Raft changes one seat at a time.
+	var turn sync.Mutex
+	return c.report(tellEach(members, func(m *client.Member) (string, error) {
+		turn.Lock()
+		defer turn.Unlock()
+		return "forgotten", m.Client.Forget(c.ctx, what)
+	}))
 }
 
-// otherMonitors lists each Picket that the view knows of once, whether or not it has a seat.
-func otherMonitors(view status.Monitor) []status.Seat {
-	var others []status.Seat
-	add := func(m status.Seat) {
-		isListed := slices.ContainsFunc(others, func(o status.Seat) bool { return o.Monitor == m.Monitor })
-		if m.Monitor != view.ID && !m.Addr.IsZero() && !isListed {
-			others = append(others, m)
-		}
-	}
+func knows(view status.Monitor, what string) bool {
+	known := []string{view.ID}
 	for _, seat := range view.Cluster.Seats {
-		add(seat)
+		known = append(known, seat.Monitor, seat.Addr.String())
 	}
 	for _, g := range view.Groups {
+		for _, n := range g.Nodes() {
+			known = append(known, n.Addr.String())
+		}
 		for _, p := range g.Peers {
-			if !p.Sentinel {
-				add(status.Seat{Monitor: p.ID, Addr: p.Addr, Alive: p.Connected})
-			}
+			known = append(known, p.ID, p.Addr.String())
 		}
 	}
-	return others
+	// A monitor that has no seat and shares no group shows only in a problem.
+	for _, problem := range view.Problems {
+		if words := strings.Fields(problem.Detail); len(words) > 3 && words[0] == "Monitor" {
+			known = append(known, words[1], words[3])
+		}
+	}
+	return slices.Contains(known, what)
 }

@@ -2,225 +2,212 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/picket-ha/picket/internal/client"
+	"github.com/picket-ha/picket/internal/glob"
 	"github.com/picket-ha/picket/internal/status"
+	"github.com/picket-ha/picket/sentinel/doctor"
 )
 
-// shownOperations is how many of a group's latest operations are printed. --json has them all.
-const shownOperations = 3
+// detailedGroups is how many groups are shown node by node. With more, each gets one line.
+const detailedGroups = 8
 
 func newStatusCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show groups, nodes, monitors, problems and the latest failovers",
-		Args:  cobra.NoArgs,
-	}
-	connection := addConnectionFlags(cmd)
-	asJSON := cmd.Flags().Bool("json", false, "print all that the monitor knows, as JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		monitor, _, err := connection.open()
-		if err != nil {
-			return err
-		}
-		defer monitor.Close()
-		view, err := monitor.Status(cmd.Context())
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(view)
-		}
-		printStatus(cmd.OutOrStdout(), view)
-		return nil
-	}
-	return cmd
+	return talking(&cobra.Command{
+		Use:     "status [GLOB]",
+		Short:   "Show monitors, groups, nodes, lag and problems",
+		Long:    "Status asks every monitor, and shows each group as the best informed one sees it.",
+		Example: "  picket status\n  picket status 'cache-*' --monitor 192.0.2.7:26379\n  picket status --json | jq -r '.groups[].master.addr'",
+		Args:    cobra.MaximumNArgs(1),
+	}, showStatus)
 }
 
-func printStatus(w io.Writer, view status.Monitor) {
-	printCluster(w, view)
-	printProblems(w, view.Problems)
-	if len(view.Groups) == 0 {
-		fmt.Fprintln(w, "\nNo group is watched.")
-	}
-	for _, g := range view.Groups {
-		printGroup(w, g)
-	}
+// overview is the cluster as a whole.
+type overview struct {
+	Cluster  status.Cluster   `json:"cluster"`
+	Monitors []monitorSummary `json:"monitors"`
+	Groups   []*status.Group  `json:"groups"`
+	Findings []doctor.Finding `json:"findings"`
 }
 
-func printLine(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, printable(fmt.Sprintf(format, args...)))
+type monitorSummary struct {
+	ID   string      `json:"id,omitempty"`
+	Addr status.Addr `json:"addr"`
+	// State is "leader", "follower", "no seat", "no majority", or why it gave no status.
+	State   string `json:"state"`
+	Answers bool   `json:"answers"`
+	Version string `json:"version,omitempty"`
 }
 
-func printCluster(w io.Writer, view status.Monitor) {
-	cluster := view.Cluster
-	switch {
+func showStatus(c call) error {
+	survey, err := c.prompt()
+	if err != nil {
+		return err
+	}
+	defer survey.Close()
+	report, err := c.examine(survey)
+	if err != nil {
+		return err
+	}
+	all := overview{Cluster: survey.Best().Status.Cluster, Findings: report.Findings}
+	all.Groups, _ = c.matching(survey.Groups())
+	for _, m := range survey.Members {
+		all.Monitors = append(all.Monitors, monitorSummary{m.ID, m.Addr, monitorState(m), m.Err == nil, m.Status.Inspection.Version})
+	}
+	if c.asJSON {
+		return c.json(all)
+	}
+	printMonitors(c.printer, all)
+	printGroups(c.printer, all.Groups, report.Groups)
+	if printFindings(c.printer, all.Findings, false); len(all.Findings) > 0 {
+		c.line("Run picket doctor for the remedies.")
+	}
+	return nil
+}
+
+// matching returns the groups that the first argument names or matches; all if there is none.
+func (c call) matching(groups []*status.Group) ([]*status.Group, error) {
+	if len(c.args) == 0 {
+		return groups, nil
+	}
+	pattern := c.args[0]
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *status.Group) bool { return !matches(pattern, g.Name) })
+	if len(groups) == 0 {
+		return nil, noMatch(pattern)
+	}
+	return groups, nil
+}
+
+func matches(pattern, name string) bool { return pattern == name || glob.Match(pattern, name) }
+
+func monitorState(m *client.Member) string {
+	switch cluster := m.Status.Cluster; {
+	case m.Err != nil:
+		return causeAt(m, m.Err)
 	case cluster.ID == "":
-		printLine(w, "Monitor %s has not joined a cluster yet", view.ID)
-		return
+		return "no seat"
 	case !cluster.Majority:
-		printLine(w, "Monitor %s is out of touch with the majority of cluster %s", view.ID, cluster.ID)
-	default:
-		printLine(w, "Monitor %s is in cluster %s", view.ID, cluster.ID)
+		return "no majority"
+	case cluster.Leader == m.ID:
+		return "leader"
 	}
-	t := newTable(w, "  ")
-	t.row("SEAT", "ADDRESS", "STATE")
-	for _, seat := range cluster.Seats {
-		state := []string{"down"}
-		if seat.Alive {
-			state[0] = "up"
+	return "follower"
+}
+
+func printMonitors(p printer, all overview) {
+	t := p.table("", "MONITOR", "ID", "STATE")
+	for _, m := range all.Monitors {
+		state := bad(m.State)
+		if m.State == "leader" || m.State == "follower" {
+			state = good(m.State)
 		}
-		if seat.Monitor == cluster.Leader {
-			state = append(state, "leader")
+		t.row(m.Addr, cmp.Or(m.ID, "-"), state)
+	}
+	var sentinels []status.Addr
+	for _, g := range all.Groups {
+		for _, peer := range g.Peers {
+			if peer.Sentinel && !slices.Contains(sentinels, peer.Addr) {
+				sentinels = append(sentinels, peer.Addr)
+				t.row(peer.Addr, peer.ID, "Sentinel, "+linkState(peer.Link).text)
+			}
 		}
-		if seat.Monitor == view.ID {
-			state = append(state, "this monitor")
-		}
-		t.row(seat.Monitor, addrOrDash(seat.Addr), strings.Join(state, ", "))
 	}
 	t.flush()
 }
 
-func printGroup(w io.Writer, g *status.Group) {
-	fmt.Fprintln(w)
-	printLine(w, "Group %s: %s (epoch %d, quorum %d, down-after %s)", g.Name, groupState(g), g.Epoch, g.Quorum, g.DownAfter)
-	t := newTable(w, "  ")
-	t.row("NODE", "ROLE", "OFFSET", "LAG", "PRIORITY", "STATE")
-	t.row(g.Master.Addr, roleName(g.Master), g.Master.Offset, "-", "-", linkState(g.Master.Link))
+// printGroups takes the outlooks in the order of the groups.
+func printGroups(p printer, groups []*status.Group, outlooks []doctor.Outlook) {
+	if len(groups) == 0 {
+		p.line("\nNo group is watched.")
+	}
+	if len(groups) <= detailedGroups {
+		for i, g := range groups {
+			printGroup(p, g, outlooks[i])
+		}
+		return
+	}
+	p.line("")
+	t := p.table("", "GROUP", "MASTER", "EPOCH", "REPLICAS", "LAG", "STATE")
+	for i, g := range groups {
+		linked, worst := 0, int64(-1)
+		for _, r := range g.Replicas {
+			if worst = max(worst, r.Lag); r.Lag >= 0 {
+				linked++
+			}
+		}
+		t.row(g.Name, g.Master.Addr, g.Epoch, fmt.Sprintf("%d/%d", linked, len(g.Replicas)), lag(worst), groupState(g, outlooks[i]))
+	}
+	t.flush()
+}
+
+func printGroup(p printer, g *status.Group, outlook doctor.Outlook) {
+	p.line("\nGroup %s: %s (epoch %d, quorum %d, down-after %s)", strong(g.Name), groupState(g, outlook), g.Epoch, g.Quorum, g.DownAfter)
+	t := p.table("  ", "NODE", "ROLE", "OFFSET", "LAG", "PRIORITY", "VERSION", "STATE")
+	t.row(g.Master.Addr, "master", g.Master.Offset, "-", "-", cmp.Or(g.Master.Server.Version, "-"), nodeState(g, g.Master))
 	for _, r := range g.Replicas {
-		t.row(r.Addr, roleName(r), r.Offset, lag(g.Master, r), r.Priority, replicaState(g.Master, r))
+		t.row(r.Addr, "replica", r.Offset, lag(r.Lag), r.Priority, cmp.Or(r.Server.Version, "-"), nodeState(g, r))
 	}
 	t.flush()
-	if len(g.Peers) > 0 {
-		t.row("PEER", "ADDRESS", "KIND", "STATE")
-		for _, p := range g.Peers {
-			kind, state := "picket", linkState(p.Link)
-			if p.Sentinel {
-				kind = "sentinel"
-			}
-			if p.MasterDown {
-				state += ", sees the master down"
-			}
-			t.row(p.ID, p.Addr, kind, state)
-		}
-		t.flush()
+	if len(g.Drained) > 0 {
+		p.line("  Drained: %s", strings.Join(g.Drained, ", "))
 	}
-	printProblems(w, g.Problems)
-	for _, op := range g.History[max(0, len(g.History)-shownOperations):] {
-		printOperation(w, op)
+	if len(g.History) > 0 {
+		op := newOperation(g.Name, g.LastOperation())
+		p.line("  Last %s: %s, %s to %s (%s), %s", op.Kind, clock(op.began()), op.From, addrOrDash(op.To), op.Cause, op.outcome())
 	}
 }
 
-func groupState(g *status.Group) string {
+func groupState(g *status.Group, outlook doctor.Outlook) tinted {
 	switch {
-	case g.FailoverState != "":
-		return "failing over, at " + g.FailoverState
-	case !g.AgreedDownSince.IsZero():
-		return "the master is agreed to be down"
-	case g.Ready:
-		return "ready to fail over"
-	default:
-		return "NOT ready to fail over"
+	case g.Paused && !g.PausedUntil.IsZero():
+		return uneasy("paused until " + clock(g.PausedUntil))
+	case g.Paused:
+		return uneasy("paused")
+	case outlook.CanFailOver:
+		return good("ready to fail over")
 	}
+	return bad("NOT ready, as " + outlook.Obstacle)
 }
 
-func roleName(n status.Node) string { return strings.Replace(n.Role, "slave", "replica", 1) }
-
-func linkState(l status.Link) string {
+func linkState(l status.Link) tinted {
 	switch {
 	case !l.DownSince.IsZero():
-		return "down since " + l.DownSince.Format(time.RFC3339)
+		return bad("down since " + clock(l.DownSince))
 	case !l.Connected:
-		return "not connected"
-	default:
-		return "up"
+		return bad("not connected")
 	}
+	return good("up")
 }
 
-func replicaState(master, r status.Node) string {
-	state := linkState(r.Link)
+func nodeState(g *status.Group, n status.Node) tinted {
+	isMaster := n.Addr == g.Master.Addr
 	switch {
-	case state != "up" || r.InfoAt.IsZero():
-		return state
-	case r.Unfit != "":
-		return r.Unfit
-	case r.Role == "master":
-		return "not following"
-	case !r.LinkUp:
-		return "link to its master is down"
-	case r.Follows != master.Addr:
-		return "follows " + r.Follows.String()
-	default:
-		return state
+	case !n.Connected || n.InfoAt.IsZero():
+		return linkState(n.Link)
+	case n.Parked():
+		return bad("parked")
+	case n.Unfit != "":
+		return bad(n.Unfit)
+	case !n.Up(), isMaster && n.Role == "master":
+		return linkState(n.Link)
+	case n.Role == "master":
+		return bad("acts as a master")
+	case !n.LinkUp:
+		return bad("its link to " + n.Follows.String() + " is down")
+	case n.Follows != g.Master.Addr:
+		return uneasy("follows " + n.Follows.String())
 	}
+	return good("up")
 }
 
-// lag compares two offsets that were read at slightly different times, so a replica can seem ahead.
-func lag(master, r status.Node) string {
-	if !r.LinkUp || !r.Connected || r.Unfit != "" || master.InfoAt.IsZero() {
+func lag(bytes int64) string {
+	if bytes < 0 {
 		return "-"
 	}
-	return fmt.Sprintf("%d B", max(0, master.Offset-r.Offset))
-}
-
-func printProblems(w io.Writer, problems []status.Problem) {
-	for _, p := range problems {
-		subject := p.Code
-		if !p.Node.IsZero() {
-			subject += " at " + p.Node.String()
-		}
-		printLine(w, "  Problem (%s): %s", subject, p.Detail)
-		if p.Remedy != "" {
-			printLine(w, "    Remedy: %s", p.Remedy)
-		}
-	}
-}
-
-func printOperation(w io.Writer, op status.Operation) {
-	printLine(w, "  Epoch %d %s, %s -> %s: %s", op.Epoch, op.Kind, addrOrDash(op.From), addrOrDash(op.To), cmp.Or(op.Outcome, "running"))
-	t := newTable(w, "    ")
-	for _, fact := range [][2]string{{"cause", op.Cause}, {"reason", op.Reason}, {"driver", op.Driver}, {"timeline", timeline(op)}} {
-		if fact[1] != "" {
-			t.row(fact[0], fact[1])
-		}
-	}
-	for _, v := range op.Votes {
-		t.row("vote", v.Monitor+": "+v.Verdict)
-	}
-	for _, c := range op.Candidates {
-		t.row("candidate", fmt.Sprintf("%s at offset %d, priority %d: %s", c.Node, c.Offset, c.Priority, c.Reason))
-	}
-	t.flush()
-}
-
-// timeline gives the time of the first step that was reached, and each later one relative to it.
-func timeline(op status.Operation) string {
-	names := []string{"down", "agreed", "chosen", "promoted", "ended"}
-	var steps []string
-	var start time.Time
-	for i, at := range []time.Time{op.Down, op.Agreed, op.Chosen, op.Promoted, op.Ended} {
-		switch {
-		case at.IsZero():
-		case start.IsZero():
-			start, steps = at, []string{names[i] + " " + at.Format(time.RFC3339)}
-		default:
-			steps = append(steps, fmt.Sprintf("%s +%s", names[i], at.Sub(start).Round(100*time.Microsecond)))
-		}
-	}
-	return strings.Join(steps, ", ")
-}
-
-func addrOrDash(addr status.Addr) string {
-	if addr.IsZero() {
-		return "-"
-	}
-	return addr.String()
+	return fmt.Sprintf("%d B", bytes)
 }

@@ -13,7 +13,7 @@ type Outlook struct {
 	// CanFailOver means that a crash of the master would be failed over now. If not, Obstacle says why.
 	CanFailOver bool   `json:"can_fail_over"`
 	Obstacle    string `json:"obstacle,omitempty"`
-	// NodeLosses is how many more nodes, the master among them, can go with a master left at the end.
+	// NodeLosses is how many more nodes, the master among them, can go with a writable master left at the end.
 	NodeLosses int `json:"node_losses"`
 	// MonitorLosses is how many more monitors can go with a failover still possible.
 	MonitorLosses int `json:"monitor_losses"`
@@ -28,6 +28,10 @@ func outlookOf(s status.Sighting) Outlook {
 	outlook := Outlook{Group: g.Name, CanFailOver: g.Ready, MonitorLosses: max(spareMonitors(s), 0)}
 	if g.Ready {
 		outlook.NodeLosses = promotable(g)
+		if g.Master.Server.MinReplicas {
+			// The last master takes no writes without a replica. INFO does not tell if it needs more than one.
+			outlook.NodeLosses = max(outlook.NodeLosses-1, 0)
+		}
 	} else {
 		outlook.severity, outlook.Obstacle, outlook.remedy = obstacle(s)
 	}
@@ -68,8 +72,8 @@ func obstacle(s status.Sighting) (severity Severity, cause, remedy string) {
 		return Fault, "too few monitors can agree", "start the missing monitors, or lower the quorum"
 	case g.Paused:
 		return Warning, "the group is paused", "picket resume " + g.Name
-	case len(g.History) > 0 && g.History[len(g.History)-1].Outcome == "":
-		return Warning, "a " + g.History[len(g.History)-1].Kind + " is under way", "picket explain " + g.Name
+	case g.Deciding():
+		return Warning, "a " + g.LastOperation().Kind + " is under way", "picket explain " + g.Name
 	case g.Master.Parked():
 		return Fault, "the master is parked", "picket explain " + g.Name
 	case !g.Master.Up():
