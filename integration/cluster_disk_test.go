@@ -76,3 +76,22 @@ func TestLeaderWithASlowDiskSaysSoAndHoldsNobodyUp(t *testing.T) {
 	expectPromotions(t, c.Group, 1)
 	expectVotes(t, c, slow)
 }
+
+func TestMonitorsOnSlowDisksFoundOneCluster(t *testing.T) {
+	t.Parallel()
+	c := harness.Prepare(t, crashOnly(harness.Options{}))
+	master := c.Nodes[0]
+	master.Freeze()
+	var disks []*harness.SlowDisk
+	for _, m := range c.Monitors {
+		disk := m.StartOnSlowDisk()
+		disk.SetDelay(100 * time.Millisecond)
+		disks = append(disks, disk)
+	}
+	master.Thaw()
+	waitOneCluster(t, c.Monitors...)
+	for _, disk := range disks {
+		disk.SetDelay(0)
+	}
+	expectAbleCluster(t, c, 0)
+}
