@@ -55,7 +55,7 @@ func (s *Supervisor) SetRecord(committed *Record) {
 func (s *Supervisor) orient() {
 	if s.committed.Exists() && s.record != s.committed {
 		s.detached = s.detached && !s.leadsToCommitted()
-		if !s.detached && !s.record.newerThan(s.committed) {
+		if !s.detached && !s.record.newerThan(s.committed) && !s.replaying() {
 			s.use(s.committed)
 		}
 	}
@@ -71,6 +71,15 @@ func (s *Supervisor) orient() {
 		(n == nil || n == s.master() || s.down(n) || s.readSince(n, s.started) && !n.info.Master) {
 		s.wanted = Addr{}
 	}
+}
+
+// replaying reports whether the committed record brings a master that a peer has already seen
+// replaced. The log is on its way to the present, and clients must not hear of the stops.
+func (s *Supervisor) replaying() bool {
+	return s.committed.Master != s.record.Master && slices.ContainsFunc(s.cluster.Seats, func(id string) bool {
+		report := s.reports[id]
+		return s.cluster.Peers[id].Alive && !report.Aside && report.MasterEpoch > s.committed.MasterEpoch
+	})
 }
 
 // leadsToCommitted reports whether the master that an operator named belongs with the committed record.
@@ -105,7 +114,7 @@ func (s *Supervisor) use(next *Record) {
 			n.following = following{}
 		}
 	}
-	if next.MasterEpoch > previous.MasterEpoch && previous == s.committed {
+	if next.MasterEpoch > previous.MasterEpoch && previous.Revision > 0 {
 		s.wanted = Addr{}
 	}
 	s.save()

@@ -70,7 +70,8 @@ func (s *Supervisor) lag(n *node) int64 {
 	}
 	if upstream := s.find(n.info.Follows); upstream != nil && upstream.info != nil {
 		for _, replica := range upstream.info.Replicas {
-			if n.is(replica.Addr) {
+			// The offset is 0 until the first acknowledgement on a link.
+			if n.is(replica.Addr) && replica.Offset > 0 {
 				return max(upstream.info.Offset-replica.Offset, 0)
 			}
 		}
