@@ -110,6 +110,7 @@ func TestAMistakeNamesItsFileLineAndCause(t *testing.T) {
 		`""`:                                       "unknown directive",
 		"port 70000":                               `"70000" is not a whole number from 0 to 65535`,
 		"port 1 # why":                             "a comment needs a line of its own",
+		"picket-http 8080":                         `"8080" is not HOST:PORT`,
 		"port 0":                                   "nothing to listen on",
 		"bind 127.0.0.1 # why":                     `"#" is not an IP address or a host name`,
 		`requirepass "hunter2`:                     "unbalanced quotes",
