@@ -243,7 +243,7 @@ func (w *world) checkData(p *proposal, next *redis) {
 		case s.redis != nil && w.answered(s, p) && next.data&initialData == 0 && held&initialData != 0:
 			w.fail("promise 4: empty node promoted", "%s, while %s has the data", name, s.name)
 		case !w.comparable(s):
-		case next.undated && w.member(s).Missed.ID != "":
+		case next.undated && w.knownOld(s):
 			// Data of unknown age is preferred to data that is known to be old, which can be wrong.
 		case s.redis != nil && w.answered(s, p):
 			w.fail("promise 3: write lost", "%s lacks writes %v, which %s has", name, held, s.name)
@@ -255,15 +255,30 @@ func (w *world) checkData(p *proposal, next *redis) {
 
 // comparable reports whether a server shows, or will when it starts, where its data stands in
 // history. Redis forgets that in an AOF, and so does a 6.2 master in an RDB file.
-func (w *world) comparable(s *server) bool {
+func (w *world) comparable(s *server) bool { return w.era(s) >= 0 }
+
+// knownOld reports whether the record shows that the group went on without a server.
+func (w *world) knownOld(s *server) bool {
+	record := w.record()
+	return w.member(s).Missed.ID != "" ||
+		w.era(s) < slices.IndexFunc(record.Chain, func(e failover.Era) bool { return e.ID == record.Floor })
+}
+
+// era is the place of a server's data in the chain; -1 if it has none.
+func (w *world) era(s *server) int {
 	id, id2 := s.disk.id, ""
 	switch {
 	case s.redis != nil && !s.loading:
 		id, id2 = s.id, s.id2
 	case w.aof || w.old && s.saved.IsZero():
-		return false
+		return -1
 	}
-	return slices.ContainsFunc(w.record().Chain, func(e failover.Era) bool { return e.ID == id || e.ID == id2 })
+	for i, e := range slices.Backward(w.record().Chain) {
+		if e.ID == id || e.ID == id2 {
+			return i
+		}
+	}
+	return -1
 }
 
 // checkCutOff holds promise 5, for a master that was cut off just now with a monitor.

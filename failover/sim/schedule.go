@@ -182,7 +182,7 @@ func (s *schedule) interrupt(m *monitor, action failover.Action) {
 
 func (s *schedule) anyFault() {
 	m, master := pick(s.world, s.watchers), s.heir.host
-	switch s.random.IntN(20) {
+	switch s.random.IntN(21) {
 	case 0, 1, 2, 3, 4:
 		s.crash(s.anyServer())
 	case 5, 6, 7:
@@ -208,6 +208,8 @@ func (s *schedule) anyFault() {
 		s.kill(m)
 	case 18:
 		s.lasting(s.span(), s.freezeMonitor(m))
+	case 19:
+		s.lasting(s.span(), s.partition([]*place{&m.place}, []*place{&master.place}, true))
 	default:
 		s.rareFault(m)
 	}

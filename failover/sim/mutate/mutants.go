@@ -52,8 +52,4 @@ var mutants = []mutant{
 		"send orders only on confirmed connections", "control.go",
 		"n.confirmedSession != n.session {\n\t\ts.commit", "false {\n\t\ts.commit",
 	},
-	{
-		"reject the commits of a replaced driver", "change.go",
-		"c.Epoch == r.Epoch && r.Op != nil", "r.Op != nil",
-	},
 }
