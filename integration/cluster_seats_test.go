@@ -30,8 +30,7 @@ func TestRollingRestartsDisturbNothing(t *testing.T) {
 // A switchover takes four commits, and begins the moment that the leader has stopped.
 func TestClusterCommitsThroughRollingRestarts(t *testing.T) {
 	t.Parallel()
-	c := harness.New(t, crashOnly(harness.Options{}))
-	grantPauseBeforeRedis7(c)
+	c := newFilled(t, crashOnly(harness.Options{}), grantPauseBeforeRedis7)
 	const restarts = 4
 	for range restarts {
 		old, leader := c.Master(), c.Leader()

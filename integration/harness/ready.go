@@ -63,7 +63,8 @@ func sees[M Member](m *Monitor, g *Group, subcommand string, members []M) error 
 			return fmt.Errorf("%s does not list %s", m, p)
 		}
 		flags, link := records[at]["flags"], records[at]["master-link-status"]
-		if flags != "sentinel" && (flags != "slave" || link != "ok") {
+		// After a failover, Valkey's Sentinel goes on showing a peer's verdict on the old master.
+		if flags != "sentinel" && flags != "sentinel,master_down" && (flags != "slave" || link != "ok") {
 			return fmt.Errorf("%s lists %s with flags %q and link %q", m, p, flags, link)
 		}
 	}
