@@ -6,7 +6,7 @@ SERVERS = redis-server=6.2 redis-server=7.0 redis-server=8.8.0 valkey-server=9.1
 NODE_MODULES = sentinel/web/node_modules/.package-lock.json
 BENCH_SERVER = redis-server=8.8.0
 
-.PHONY: build demo test test-netns test-browser test-all-servers lint lint-web bench chaos clients
+.PHONY: build demo test test-netns test-browser test-all-servers lint lint-web bench chaos clients dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/picket ./cmd/picket
@@ -64,3 +64,8 @@ clients:
 	@scripts/install-clients
 	@dir=$${PICKET_SERVER_DIR:-$$(scripts/conda-tool $(BENCH_SERVER))} && \
 		PICKET_SERVER_DIR=$$dir go run ./integration/clients $(ARGS)
+
+# Needs GNU tar and dpkg-deb. For example: make dist VERSION=v1.2.3 TARGETS=linux/amd64
+TARGETS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	scripts/dist dist $(TARGETS)
