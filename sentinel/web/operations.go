@@ -115,8 +115,9 @@ type phase struct {
 }
 
 func phases(op status.Operation) []phase {
+	// The others may have agreed before the driver saw anything.
 	start := op.Down
-	if start.IsZero() {
+	if start.IsZero() || start.After(op.Agreed) {
 		start = op.Agreed
 	}
 	return []phase{

@@ -40,7 +40,7 @@ export function lagChart({ lag, group }) {
   });
   const marks = (group.history ?? []).map(({ promoted, kind }) => {
     const at = promoted ? Math.min(x(instant(promoted)), 100) : -1;
-    return at >= 0 && h("span", { class: at > 50 ? "mark late" : "mark", style: `left: ${at}%` }, h("em", "", kind));
+    return at >= 0 && h("span", { class: at > 90 ? "mark late" : "mark", style: `left: ${at}%` }, h("em", "", kind));
   });
   const legend = series.map(({ addr, values, colour }) => {
     const last = values[values.length - 1];

@@ -8,7 +8,7 @@ import { timeline } from "./timeline.js";
 /** @import { View } from "./dom.js" */
 /** @import { Page, Row } from "./types.js" */
 
-const pageSize = 25;
+const pageSize = 15;
 const urgency = Object.keys(states);
 const choice = { text: "", state: "", limit: pageSize };
 

@@ -11,7 +11,7 @@ import { badge, groupLink, monitorName } from "./parts.js";
 const tones = { promoted: "good", kept: "good", adopted: "info", undone: "warn", refused: "bad" };
 
 /** @type {(op: Operation) => number} */
-const start = (op) => instant(op.down ?? op.agreed ?? op.promoted ?? op.ended ?? "");
+const start = (op) => Math.min(...[op.down, op.agreed, op.ended].flatMap((time) => (time ? [instant(time)] : [])));
 
 /** @type {(op: Operation) => View} */
 function phases(op) {

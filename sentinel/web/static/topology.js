@@ -14,7 +14,7 @@ const answers = (node) => node.connected && (!node.down_since || Boolean(node.un
 function condition(group, node) {
   if (!answers(node)) return ["bad", "Down"];
   if (node.role !== "master" && node.follows?.endsWith(":0")) return ["warn", "Parked"];
-  if (node === group.master) return node.role === "master" ? ["good", "Writable"] : ["bad", "Read-only"];
+  if (node === group.master) return node.role === "master" ? ["good", "Up"] : ["bad", "Read-only"];
   if (node.server?.syncing) return ["warn", "Syncing"];
   if (node.unfit) return ["warn", "Unfit"];
   return node.link_up && node.lag >= 0 ? ["good", "Linked"] : ["warn", "Unlinked"];
