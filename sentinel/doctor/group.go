@@ -20,7 +20,9 @@ func (f *findings) checkGroup(sightings []status.Sighting, outlook Outlook) {
 	unlinked := f.checkMasterAuth(best.Group)
 	for _, s := range sightings {
 		for _, problem := range s.Group.Problems {
-			if problem.Code != "unfit" || !slices.Contains(unlinked, problem.Node) {
+			// Where a more exact finding follows, the general one would only give the wrong remedy.
+			if covered := problem.Code == "unfit" && slices.Contains(unlinked, problem.Node) || problem.Code == "master-down" &&
+				slices.ContainsFunc(s.Group.Problems, func(p status.Problem) bool { return p.Code == "parked" }); !covered {
 				f.add(severityOf(problem), withRemedy(problem, s.Group), s.Monitor)
 			}
 		}
