@@ -36,15 +36,20 @@ func TestDashboardInABrowserThroughAFailover(t *testing.T) {
 	}
 	t.Logf("%s", output)
 
-	group, err := c.Monitors[1].GroupStatus(c.Group)
-	harness.Check(t, err)
-	var promotions []string
-	for _, op := range group.History {
-		if op.Outcome == "promoted" {
-			promotions = append(promotions, op.Kind)
+	harness.Eventually(t, "another monitor to know what the browser did", func() error {
+		group, err := c.Monitors[1].GroupStatus(c.Group)
+		if err != nil {
+			return err
 		}
-	}
-	if fmt.Sprint(promotions) != "[failover switchover]" || group.Paused {
-		t.Errorf("another monitor has the promotions %v, and paused is %v", promotions, group.Paused)
-	}
+		var promotions []string
+		for _, op := range group.History {
+			if op.Outcome == "promoted" {
+				promotions = append(promotions, op.Kind)
+			}
+		}
+		if fmt.Sprint(promotions) != "[failover switchover]" || group.Paused {
+			return fmt.Errorf("it has the promotions %v, and paused is %v", promotions, group.Paused)
+		}
+		return nil
+	})
 }

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -73,4 +74,29 @@ func TestHTTPChecksAndMetricsFollowAFailover(t *testing.T) {
 	c.Monitors[0].Restart()
 	waitHTTP(t, url+"/api/status", http.StatusOK, `"outcome":"promoted"`)
 	waitHTTP(t, url+"/metrics", http.StatusOK, failovers+"0\n")
+}
+
+func TestHTTPDemandsACertificateWhereTheRESPPortDoes(t *testing.T) {
+	t.Parallel()
+	authority := harness.NewAuthority(t)
+	_, plain := startWithHTTP(t, harness.Options{Kind: harness.Picket, Nodes: 2, Monitors: 1, TLS: authority})
+	secure := strings.Replace(plain, "http:", "https:", 1)
+	served := func(url string, own ...tls.Certificate) bool {
+		client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{
+			TLSClientConfig: &tls.Config{RootCAs: authority.Pool(), Certificates: own}, DisableKeepAlives: true,
+		}}
+		response, err := client.Get(url + "/api/status")
+		if err != nil {
+			t.Log(err)
+			return false
+		}
+		defer response.Body.Close()
+		return response.StatusCode == http.StatusOK
+	}
+	if !served(secure, authority.Issue()) {
+		t.Error("a client with a certificate was refused")
+	}
+	if served(secure) || served(plain) {
+		t.Error("a client with no certificate was served")
+	}
 }
