@@ -6,7 +6,7 @@ SERVERS = redis-server=6.2 redis-server=7.0 redis-server=8.8.0 valkey-server=9.1
 NODE_MODULES = sentinel/web/node_modules/.package-lock.json
 BENCH_SERVER = redis-server=8.8.0
 
-.PHONY: build demo test test-netns test-browser test-all-servers lint lint-web bench chaos clients dist
+.PHONY: build demo test test-netns test-browser test-all-servers lint lint-web bench simulate mutate chaos clients dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/picket ./cmd/picket
@@ -52,6 +52,13 @@ $(NODE_MODULES): sentinel/web/package-lock.json
 bench:
 	@dir=$${PICKET_SERVER_DIR:-$$(scripts/conda-tool $(BENCH_SERVER))} && \
 		PICKET_SERVER_DIR=$$dir go run ./integration/bench $(ARGS)
+
+# About 45 minutes of one core. ARGS=-h lists the flags.
+simulate:
+	go run ./failover/sim/simulate -count 1000000 $(ARGS)
+
+mutate:
+	go run ./failover/sim/mutate $(ARGS)
 
 # Needs Linux, root, iproute2 and nftables. For example: make chaos DURATION=30m SEED=7 KIND=sentinel
 # CONFIRMED=0 turns picket-confirmed-replicas off, and ARGS=-h lists the flags.
