@@ -6,6 +6,9 @@ import (
 	"github.com/picket-ha/picket/internal/status"
 )
 
+// surveyTime is how long a restarted master that looks best is left unparked while the others are read.
+const surveyTime = 50 * time.Millisecond
+
 // orphan times an operation whose driver should be replaced.
 type orphan struct {
 	abandoned, outreached time.Time
@@ -27,15 +30,15 @@ func (s *Supervisor) maybeBegin() {
 	}
 
 	c := s.choose(op, read, s.now)
-	standing := c.target == s.master() && c.source == c.target && c.target.info.Master
+	staying := c.target == s.master() && c.source == c.target && c.target.info.Master
 	switch {
-	case c.target == nil || standing && s.intact():
+	case c.target == nil || staying && s.intact():
 		if complete {
 			s.refuse(op, c, read)
 		}
-	case standing && c.wait == "":
+	case staying && c.wait == "":
 		s.keepRestarted(op, c, read)
-	case standing && !complete && !s.lasted(s.agreement.since, 50*time.Millisecond):
+	case staying && !complete && !s.lasted(s.agreement.since, surveyTime):
 		// The answers on their way may spare it the parking, which costs its replicas a full sync.
 	default:
 		s.begin(op)

@@ -145,7 +145,7 @@ func (r *Record) apply(c Change) bool {
 	case ChangeBegin, ChangeAdopt:
 		return c.Epoch == r.Epoch && c.Revision == r.Revision && c.Op != nil && r.begin(c)
 	case ChangeChoose, ChangePromote, ChangeEnd:
-		return c.Epoch == r.Epoch && r.Op != nil && c.Op != nil && r.advance(c)
+		return c.Epoch == r.Epoch && r.Op != nil && c.Op != nil && r.progress(c)
 	default:
 		return false
 	}
@@ -199,7 +199,7 @@ func (r *Record) begin(c Change) bool {
 	return true
 }
 
-func (r *Record) advance(c Change) bool {
+func (r *Record) progress(c Change) bool {
 	switch {
 	case c.Kind == ChangeChoose && r.deciding():
 		r.enrol(c.Node).Led = true

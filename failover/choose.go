@@ -40,6 +40,7 @@ func (s *Supervisor) choose(op *Op, read func(*node) bool, since time.Time) choi
 			first(a == s.master(), b == s.master()),
 			first(s.drained(b), s.drained(a)),
 			preference(a, b),
+			cmp.Compare(a.info.RunID, b.info.RunID),
 		)
 	})
 	c := s.chooseTarget(op, source, fit, read)
@@ -74,8 +75,7 @@ func (s *Supervisor) chooseTarget(op *Op, source *node, fit []*node, read func(*
 			first(a == s.master() && a == source, b == s.master() && b == source),
 			first(quick(a), quick(b)),
 			first(s.drained(b), s.drained(a)),
-			cmp.Compare(a.info.Priority, b.info.Priority),
-			compareVersions(a, b),
+			preference(a, b),
 			first(a == source, b == source),
 			s.compareData(b, a, false),
 		)
@@ -112,11 +112,7 @@ func compareUnplaced(a, b *node) int {
 
 // preference orders equally fresh replicas. The others can sync from an older server, not from a newer.
 func preference(a, b *node) int {
-	return cmp.Or(
-		cmp.Compare(a.info.Priority, b.info.Priority),
-		compareVersions(a, b),
-		cmp.Compare(a.info.RunID, b.info.RunID),
-	)
+	return cmp.Or(cmp.Compare(a.info.Priority, b.info.Priority), slices.Compare(a.info.Version[:], b.info.Version[:]))
 }
 
 // first sorts what holds before what does not.
@@ -246,5 +242,3 @@ func describeCandidates(candidates []status.Candidate) string {
 	}
 	return strings.Join(reasons, "; ")
 }
-
-func compareVersions(a, b *node) int { return slices.Compare(a.info.Version[:], b.info.Version[:]) }

@@ -1,6 +1,9 @@
 package failover
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // refusalRetry spaces the orders to a node that refused one, as it does while it loads or is busy.
 const refusalRetry = 20 * time.Millisecond
@@ -30,11 +33,11 @@ func (s *Supervisor) Obeyed(r Result) {
 		return
 	}
 	n.ordering, n.obeyedAt, n.result, s.restUntil = false, s.now, r, noTime
+	s.cutOff.note(n, r)
 	if r.Broken {
 		n.brokenSession, n.session, n.wantInfo = n.order.Session, 0, true
 		return
 	}
-	s.cutOff.note(n, r)
 	if r.Info == nil {
 		return
 	}
@@ -56,7 +59,8 @@ func (s *Supervisor) send(n *node, o Order) bool {
 	return s.sendUnconfirmed(n, o)
 }
 
-// sendUnconfirmed is for orders that can harm no data, whatever has happened in the meantime.
+// sendUnconfirmed is for orders that can harm no data, whatever has happened in the meantime, and for
+// a monitor that is cut off: it parks, and un-parks only on the connection that did so.
 func (s *Supervisor) sendUnconfirmed(n *node, o Order) bool {
 	if n.ordering || n.session == 0 || n.result.Refusal != "" && !s.reached(n.obeyedAt.Add(refusalRetry)) {
 		return false
@@ -71,8 +75,18 @@ func (s *Supervisor) sendUnconfirmed(n *node, o Order) bool {
 // master, it waits in the socket and runs among the first commands after a thaw.
 func (s *Supervisor) fenceOrder() Order {
 	o := Order{Role: Park, KillClients: true}
-	if s.anyReplica(func(n *node) bool { return n.info != nil && n.info.Writable }) {
+	if s.replicasTakeWrites() {
 		o.Pause = s.settings.FailoverTimeout
 	}
 	return o
+}
+
+// replicasTakeWrites reports whether the group runs under replica-read-only no, where parking stops no writer.
+func (s *Supervisor) replicasTakeWrites() bool {
+	return slices.ContainsFunc(s.nodes, func(n *node) bool { return n.belongs() && n.info != nil && n.info.Writable })
+}
+
+// mayBePaused reports whether a pause may be in force: this monitor's, or that of another's fence.
+func (s *Supervisor) mayBePaused(n *node) bool {
+	return n.paused || (n.member.Led || n == s.master()) && s.replicasTakeWrites()
 }

@@ -37,7 +37,7 @@ func (c *cutOff) note(n *node, r Result) {
 	if n != c.parking || n.order.Role != Park {
 		return
 	}
-	if r.Refusal != "" {
+	if r.Broken || r.Refusal != "" {
 		c.spent = false
 	} else if !r.WasParked {
 		c.session, c.parkedAt = n.order.Session, n.obeyedAt
@@ -51,7 +51,7 @@ func (s *Supervisor) guardCutOff() {
 		c.parking, c.session = nil, 0
 		s.probeAll()
 	}
-	if master.info != nil && slices.ContainsFunc(master.info.Replicas, func(d Downstream) bool { return d.Online && d.Lag < 2 }) {
+	if master.info != nil && slices.ContainsFunc(master.info.Replicas, Downstream.acknowledging) {
 		c.heard = latest(c.heard, master.infoAsked)
 	}
 	if c.spentEpoch != s.record.Epoch || !c.released.IsZero() && c.heard.After(c.released) {

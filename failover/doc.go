@@ -7,11 +7,18 @@
 // Read it in this order:
 //
 //	record.go, change.go    what the monitors share, and how it changes
+//	supervisor.go           one step: every decision, in order
+//	orient.go, upkeep.go    which record this monitor goes by, and what it adds to it
 //	probe.go, standing.go   what each node says, and what its data is worth
 //	verdict.go, begin.go    whether the master is down, and who acts
+//	run.go, control.go      the phases of an operation, and how an order reaches a node
 //	gather.go, choose.go    stop replication, read the final positions, pick the best data
 //	handover.go, promote.go move that data to the new master, and announce it
 //	repair.go, cutoff.go    keep the nodes following, and fence a master that is cut off
+//
+// A monitor goes by the committed record, except while it has none, has heard of a later master
+// (from a hello, or from its own files), or has been sent a MONITOR for another one. It then stands
+// aside: it watches and answers, but has no vote until the two records agree again.
 //
 // Three rules keep writes safe:
 //
@@ -21,4 +28,5 @@
 //  3. A command travels only on a connection that was open before a commit showed this monitor
 //     the current record, and a driver kills the other connections of a node before it reads
 //     it. So a command from an outdated monitor is either seen by the driver or never runs.
+//     A monitor that is cut off can commit nothing, so it only parks, and undoes its own parking.
 package failover

@@ -27,8 +27,7 @@ type lap struct {
 func (s *Supervisor) handOver(r *run) {
 	source := r.source
 	switch {
-	case source.session != r.sourceSession || source.session == 0 || s.stuck(source):
-		s.fail(r, source.addr.String()+" stopped answering")
+	case s.failIfSourceLost(r):
 	case r.phase == approaching:
 		s.approach(r)
 	case source.ordering:
@@ -96,8 +95,7 @@ func caughtUp(n, source *node, offset int64) bool {
 
 // needsPause reports whether parking alone would lose writes in a switchover.
 func (s *Supervisor) needsPause() bool {
-	return !s.master().info.ParkingSuffices() ||
-		s.anyReplica(func(n *node) bool { return n.info != nil && n.info.Writable })
+	return !s.master().info.ParkingSuffices() || s.replicasTakeWrites()
 }
 
 // stopWrites leaves the source's clients connected: each write gets OK or READONLY, and none is in doubt.

@@ -12,8 +12,6 @@ const (
 	maxPeers = 256
 	// maxEpoch leaves room to count on from any epoch that is heard.
 	maxEpoch = math.MaxInt64 / 2
-	// maxVoteHold bounds how long a real Sentinel is left to use a vote.
-	maxVoteHold = 30 * time.Second
 )
 
 // peer is another supervisor of the group: a monitor, or a real Sentinel.
@@ -85,8 +83,8 @@ func (s *Supervisor) Heard(carrier Addr, h Hello) {
 	}
 	s.restUntil = noTime
 	seated := slices.Contains(s.cluster.Seats, h.ID)
-	known := seated || slices.ContainsFunc(s.peers, func(p *peer) bool { return p.id == h.ID || p.addr == h.Addr })
-	if !known && !s.believe(n, h) {
+	// A known address proves nothing: it can pass to another deployment.
+	if !seated && s.peer(h.ID) == nil && !s.believe(n, h) {
 		return
 	}
 	p := s.meet(h)
@@ -190,43 +188,3 @@ func (s *Supervisor) greet() {
 }
 
 func (s *Supervisor) latestEpoch() uint64 { return max(s.record.Epoch, s.hellos.epoch) }
-
-func (s *Supervisor) amongSentinels() bool {
-	return slices.ContainsFunc(s.peers, func(p *peer) bool {
-		return s.cluster.Peers[p.id].Sentinel && s.cluster.Peers[p.id].Alive
-	})
-}
-
-// awaitingSentinel reports whether a real Sentinel may be failing over with this monitor's vote.
-func (s *Supervisor) awaitingSentinel() bool {
-	return !s.hellos.votedAt.IsZero() && s.record.MasterEpoch < s.hellos.voteEpoch &&
-		!s.lasted(s.hellos.votedAt, min(s.settings.FailoverTimeout, maxVoteHold))
-}
-
-// Ballot is the answer to a real Sentinel's question.
-type Ballot struct {
-	Down   bool
-	Leader string
-	Epoch  uint64
-}
-
-// Vote answers a real Sentinel about a master, if it is this group's. It gives a vote only while
-// Picket's monitors are too few to act, once per epoch. Save the memory before replying.
-func (s *Supervisor) Vote(master Addr, epoch uint64, candidate string) (Ballot, bool) {
-	if s.find(master) != s.master() {
-		return Ballot{}, false
-	}
-	ballot := Ballot{Down: s.own.verdict != Up}
-	if candidate == "*" {
-		return ballot, true
-	}
-	free := s.peer(candidate) != nil && !s.record.deciding() && !s.canAgree()
-	if free && epoch > s.hellos.voteEpoch && epoch > s.record.MasterEpoch && epoch >= s.hellos.epoch && epoch <= maxEpoch {
-		s.hellos.epoch, s.hellos.voteEpoch, s.hellos.votedFor, s.hellos.votedAt = epoch, epoch, candidate, s.now
-		s.publish("+new-epoch", fmt.Sprint(epoch))
-		s.publish("+vote-for-leader", fmt.Sprintf("%s %d", candidate, epoch))
-		s.save()
-	}
-	ballot.Leader, ballot.Epoch = s.hellos.votedFor, s.hellos.voteEpoch
-	return ballot, true
-}

@@ -175,6 +175,8 @@ type Downstream struct {
 	Lag int
 }
 
+func (d Downstream) acknowledging() bool { return d.Online && d.Lag < 2 }
+
 // Version orders servers by the snapshots that they write: the Redis major and minor version,
 // then Valkey's. A node can sync from one of the same or a lower version.
 type Version [4]int

@@ -76,7 +76,7 @@ func (s *Supervisor) redisConfirms() bool {
 
 func (s *Supervisor) acknowledges(n *node) bool {
 	for _, replica := range s.master().info.Replicas {
-		if n.is(replica.Addr) && replica.Online && replica.Lag < 2 {
+		if n.is(replica.Addr) && replica.acknowledging() {
 			return true
 		}
 	}

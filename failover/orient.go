@@ -55,7 +55,7 @@ func (s *Supervisor) SetRecord(committed *Record) {
 func (s *Supervisor) orient() {
 	if s.committed.Exists() && s.record != s.committed {
 		s.detached = s.detached && !s.leadsToCommitted()
-		if !s.detached && !s.record.newerThan(s.committed) && !s.replaying() {
+		if !s.detached && !s.record.newerThan(s.committed) && !s.replaying() && !s.keepingUpWithSentinels() {
 			s.use(s.committed)
 		}
 	}
@@ -64,7 +64,7 @@ func (s *Supervisor) orient() {
 	}
 	if len(s.record.Chain) == 0 {
 		s.findHistory()
-	} else if s.amongSentinels() && !s.mayAct() {
+	} else if s.sentinelsInCharge() || s.amongSentinels() && s.record != s.committed {
 		s.followSentinels()
 	}
 	if n := s.find(s.wanted); !s.wanted.IsZero() && !s.detached &&
@@ -191,16 +191,29 @@ func (s *Supervisor) lead() (Addr, bool) {
 	return Addr{}, false
 }
 
-// followSentinels keeps up with a master that real Sentinels are in charge of: they leave a
-// restarted one in place.
-func (s *Supervisor) followSentinels() {
-	master := s.master()
-	if !s.inTouch(master) || !master.info.Master || master.info.Loading || master.infoAsked.Before(s.recordSince) ||
-		master.info.RunID == s.record.MasterRunID && len(s.unrecordedEras()) == 0 {
-		return
+// Memory is what should survive a restart, and seeds the next supervisor.
+func (s *Supervisor) Memory() Seed {
+	seed := Seed{
+		Master: s.record.Master, MasterEpoch: s.record.MasterEpoch, MasterIP: s.master().ip, Peers: map[string]Addr{},
+		Epoch: s.latestEpoch(), VoteEpoch: s.hellos.voteEpoch,
 	}
-	next := s.record.withoutOp()
-	next.MasterRunID = master.info.RunID
-	next.extend([]Era{eraOf(master.info)})
-	s.use(next)
+	for n := range s.replicas {
+		seed.Replicas = append(seed.Replicas, n.addr)
+	}
+	for _, p := range s.peers {
+		seed.Peers[p.id] = p.addr
+	}
+	if len(s.record.Chain) > 0 {
+		seed.Remembered = s.record
+	}
+	return seed
+}
+
+// Subject names the master's process, if this monitor sees it at work. Two clusters with the same
+// subject supervise the same group.
+func (s *Supervisor) Subject() string {
+	if master := s.master(); len(s.chain) > 0 && s.inTouch(master) && s.intact() && master.info.Master {
+		return master.info.RunID
+	}
+	return ""
 }

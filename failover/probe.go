@@ -53,7 +53,7 @@ func (s *Supervisor) Probed(a Answer) {
 	if a.Trouble == NoTrouble || a.Trouble == Blind {
 		n.unanswered = time.Time{}
 	}
-	if !n.ordering && a.Session != n.brokenSession {
+	if !n.ordering && (a.Session == 0 || a.Session != n.brokenSession) {
 		n.session = a.Session
 	}
 	// INFO that was asked for before an order ended may show the state before that order.

@@ -4,11 +4,7 @@ package failover
 // announces it, unless it is only a relay.
 func (s *Supervisor) promote(r *run) {
 	n := r.source
-	if n.session != r.sourceSession || n.session == 0 || s.stuck(n) {
-		s.fail(r, n.addr.String()+" stopped answering")
-		return
-	}
-	if n.ordering {
+	if s.failIfSourceLost(r) || n.ordering {
 		return
 	}
 	// The chain gets each id before the next one hides it: Redis remembers only two.
@@ -20,7 +16,7 @@ func (s *Supervisor) promote(r *run) {
 		r.barred = n.info.Priority == 0
 		if n.order.Role == Promote && n.work.ordered && n.result.Refusal != "" {
 			s.fail(r, n.addr.String()+" refused promotion: "+n.result.Refusal)
-		} else if s.send(n, Order{Role: Promote, Unpause: n.paused}) && n == r.target && n != s.master() {
+		} else if s.send(n, Order{Role: Promote, Unpause: s.mayBePaused(n)}) && n == r.target && n != s.master() {
 			s.publishNode("+failover-state-send-slaveof-noone", n, "")
 			s.publishNode("+failover-state-wait-promotion", n, "")
 		}

@@ -121,7 +121,7 @@ func (s *Supervisor) maybeRepoint(n *node) {
 	if !s.send(n, Order{
 		Role: Follow, Master: s.announced(master), Rewrite: true,
 		KillClients: !cleared && (wasMaster || !s.record.repointing()), KillSubscribers: wasMaster,
-		Unpause: n.paused || n.info.Writable && n.member.Led,
+		Unpause: s.mayBePaused(n),
 	}) {
 		return
 	}

@@ -117,8 +117,7 @@ func (s *Supervisor) chooseSwitchoverTarget(op *Op, read func(*node) bool) error
 		if !read(n) || !s.couldTakeOver(n) || s.drained(n) || !op.Target.IsZero() && n.addr != op.Target {
 			continue
 		}
-		if best == nil || cmp.Or(cmp.Compare(n.info.Priority, best.info.Priority), compareVersions(n, best),
-			best.position.compare(n.position)) < 0 {
+		if best == nil || cmp.Or(preference(n, best), best.position.compare(n.position)) < 0 {
 			best = n
 		}
 	}
@@ -149,51 +148,4 @@ func (s *Supervisor) Plan(to Addr) (status.Operation, error) {
 	}
 	op.To, op.Reason, op.Candidates = c.target.addr, c.wait, s.candidates(op, c, s.inTouch)
 	return op.Operation, nil
-}
-
-// Admit returns the change that lets a stranger in. It will be made a replica, and lose its data.
-func (s *Supervisor) Admit(addr Addr) ([]Change, error) {
-	n := s.find(addr)
-	if n == nil || !n.belongs() || !s.inTouch(n) || n.standing != stranger {
-		return nil, fmt.Errorf("%s is not a stranger in group %s", addr, s.name)
-	}
-	return []Change{{Kind: ChangeAdmit, Group: s.name, By: s.id, Node: n.addr, RunID: n.info.RunID}}, nil
-}
-
-// Forget returns the change that drops a dead node or a stranger; none if the group has no such address.
-func (s *Supervisor) Forget(addr Addr) ([]Change, error) {
-	n := s.find(addr)
-	switch {
-	case n == nil || !n.recorded():
-		return nil, nil
-	case n == s.master():
-		return nil, fmt.Errorf("%s is the master of group %s", addr, s.name)
-	case s.record.deciding():
-		return nil, fmt.Errorf("group %s is in a failover: finish it with SENTINEL FAILOVER %[1]s FORCE", s.name)
-	case !s.down(n) && n.standing != stranger:
-		return nil, fmt.Errorf("%s is alive in group %s", addr, s.name)
-	}
-	return s.drop([]Addr{n.addr}), nil
-}
-
-// Reset hides the replicas and peers for a moment, as if they had to be found again, and forgets the
-// dead ones. What a failover needs is kept.
-func (s *Supervisor) Reset() []Change {
-	s.hiddenUntil = s.now.Add(answerTime)
-	s.publishMaster("+reset-master", "")
-	s.ForgetPeers(func(id string, _ Addr) bool { return !s.cluster.Peers[id].Alive })
-	var dead []Addr
-	for n := range s.replicas {
-		if s.sound() && s.down(n) {
-			dead = append(dead, n.addr)
-		}
-	}
-	return s.drop(dead)
-}
-
-func (s *Supervisor) drop(nodes []Addr) []Change {
-	if len(nodes) == 0 {
-		return nil
-	}
-	return []Change{{Kind: ChangeDrop, Group: s.name, By: s.id, Nodes: nodes}}
 }

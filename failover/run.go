@@ -77,14 +77,14 @@ func (s *Supervisor) drive() {
 	}
 	for {
 		before := r.phase
-		s.advance(r)
+		s.runPhase(r)
 		if r.phase == before {
 			return
 		}
 	}
 }
 
-func (s *Supervisor) advance(r *run) {
+func (s *Supervisor) runPhase(r *run) {
 	switch r.phase {
 	case beginning:
 		s.start(r)
@@ -126,6 +126,16 @@ func (s *Supervisor) enter(r *run, next phase) { r.phase, r.since = next, s.now 
 func (s *Supervisor) fail(r *run, reason string) {
 	r.op.Reason = reason
 	s.enter(r, failed)
+}
+
+// failIfSourceLost gives up once the connection that the source was read on no longer answers.
+func (s *Supervisor) failIfSourceLost(r *run) bool {
+	n := r.source
+	lost := n.session != r.sourceSession || n.session == 0 || s.stuck(n)
+	if lost {
+		s.fail(r, n.addr.String()+" stopped answering")
+	}
+	return lost
 }
 
 // end closes an operation that announces nobody.

@@ -201,6 +201,5 @@ func (s *Supervisor) steady(n *node) bool {
 	if n == s.master() {
 		return s.intact()
 	}
-	return n.info.RunID == n.member.Synced ||
-		!n.info.Master && n.position.beyond == 0 && (n.info.LinkUp || n.info.LinkDownFor >= 0)
+	return n.info.RunID == n.member.Synced || n.position.beyond == 0 && n.info.hasSynced()
 }

@@ -143,30 +143,3 @@ func (s *Supervisor) Usable() (count int, quorum, majority bool) {
 	majority = s.mayAct() || s.amongSentinels() && count > (len(s.peers)+1)/2
 	return count, count >= s.settings.Quorum, majority
 }
-
-// Memory is what should survive a restart, and seeds the next supervisor.
-func (s *Supervisor) Memory() Seed {
-	seed := Seed{
-		Master: s.record.Master, MasterEpoch: s.record.MasterEpoch, MasterIP: s.master().ip, Peers: map[string]Addr{},
-		Epoch: s.latestEpoch(), VoteEpoch: s.hellos.voteEpoch,
-	}
-	for n := range s.replicas {
-		seed.Replicas = append(seed.Replicas, n.addr)
-	}
-	for _, p := range s.peers {
-		seed.Peers[p.id] = p.addr
-	}
-	if len(s.record.Chain) > 0 {
-		seed.Remembered = s.record
-	}
-	return seed
-}
-
-// Subject names the master's process, if this monitor sees it at work. Two clusters with the same
-// subject supervise the same group.
-func (s *Supervisor) Subject() string {
-	if master := s.master(); len(s.chain) > 0 && s.inTouch(master) && s.intact() && master.info.Master {
-		return master.info.RunID
-	}
-	return ""
-}

@@ -29,6 +29,10 @@ type Supervisor struct {
 	chain Chain
 	// recordSince is when the record last said something new of the master. Older INFO may predate that.
 	recordSince time.Time
+	// newsSince is when the master was first seen with an id that the record lacks.
+	newsSince time.Time
+	// departedFrom is the committed record that this monitor left to keep up with real Sentinels.
+	departedFrom *Record
 	// wanted is a master that an operator named and the record does not.
 	wanted Addr
 	// detached is set until that master turns out to belong with the committed record.

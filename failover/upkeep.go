@@ -10,7 +10,7 @@ func (s *Supervisor) keepRecord() {
 	switch {
 	case s.committing || !s.cluster.Current:
 	case s.record != s.committed && s.maybeRegister():
-	case s.record == s.committed && !slices.Contains(s.record.Watchers, s.id):
+	case (s.record == s.committed || s.keepingUpWithSentinels()) && !slices.Contains(s.committed.Watchers, s.id):
 		s.commit(Change{Kind: ChangeWatch, Seats: s.cluster.Seats})
 	case s.lasted(s.lookups.doubtSince, commitRetry):
 		s.commit(Change{Kind: ChangeConfirm})
@@ -66,7 +66,10 @@ func (s *Supervisor) maybeAdoptWanted() bool {
 }
 
 func (s *Supervisor) maybeUpdate() {
-	if s.turn(true) > 0 {
+	eras, runID := s.unrecordedEras(), s.master().info.RunID
+	// Monitors can differ on the members for good, so only news of the history is anyone's to commit.
+	s.track(&s.newsSince, len(eras) > 0 || runID != s.record.MasterRunID)
+	if s.turn(true) > 0 && !s.myTurn(s.newsSince, true) {
 		return
 	}
 	var members []Member
@@ -76,8 +79,7 @@ func (s *Supervisor) maybeUpdate() {
 		}
 	}
 	members = append(members, s.unrecordedMembers()...)
-	eras, runID := s.unrecordedEras(), s.master().info.RunID
-	if len(eras) > 0 || runID != s.record.MasterRunID || !slices.Equal(members, s.record.Members) {
+	if !s.newsSince.IsZero() || !slices.Equal(members, s.record.Members) {
 		s.commit(Change{Kind: ChangeUpdate, Members: members, Eras: eras, RunID: runID})
 	}
 }
