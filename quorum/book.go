@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
 
 	"github.com/picket-ha/picket/quorum/store"
@@ -70,10 +71,7 @@ func (c *Cluster) saveBook() {
 	path := filepath.Join(c.opts.Dir, bookName)
 	raw, err := json.MarshalIndent(saved, "", "  ")
 	if err == nil {
-		err = os.WriteFile(path+".new", append(raw, '\n'), 0o600)
-	}
-	if err == nil {
-		err = os.Rename(path+".new", path)
+		err = renameio.WriteFile(path, append(raw, '\n'), 0o600, renameio.WithTempDir(c.opts.Dir))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

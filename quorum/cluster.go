@@ -207,9 +207,6 @@ func (c *Cluster) Accept(conn net.Conn) { c.mesh.Accept(conn) }
 // new id at a known address replaces the one there.
 func (c *Cluster) Introduce(id, addr string) { c.mesh.Introduce(id, addr) }
 
-// LastHeard returns when a peer last answered, or the zero time.
-func (c *Cluster) LastHeard(id string) time.Time { return c.mesh.LastHeard(id) }
-
 // View returns the latest view. Its maps and slices are shared: do not modify them.
 func (c *Cluster) View() View { return *c.view.Load() }
 

@@ -74,6 +74,20 @@ func TestLeaderWithAHungDiskIsReplaced(t *testing.T) {
 	w.await("it to catch up", func() bool { return hung.journal.has("meanwhile") })
 }
 
+func TestSeatsWhoseDisksAreAllSlowElectALeader(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	monitors := w.cluster("a b c")
+	old := w.elect(monitors...)
+	rest := without(monitors, old)
+	for _, m := range rest {
+		m.disk.Store(new(func() error { time.Sleep(800 * time.Millisecond); return nil }))
+	}
+	rest[0].commit("so that they know their pace")
+	old.kill()
+	rest[0].commit("slowly")
+}
+
 func TestDamagedStoreIsSetAsideAndItsMonitorRejoins(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

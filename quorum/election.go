@@ -25,7 +25,7 @@ type election struct {
 	rounds   int
 }
 
-func (e *election) due(f *facts, diskPace time.Duration) bool {
+func (e *election) due(f *facts, diskTime time.Duration) bool {
 	if f.raft.Term != e.term {
 		if e.term != 0 {
 			e.movedAt = f.now
@@ -44,7 +44,7 @@ func (e *election) due(f *facts, diskPace time.Duration) bool {
 	if e.wantedAt.IsZero() {
 		e.wantedAt = f.now
 	}
-	turn := (stagger + writesInElection*diskPace) << min(max(e.rounds-1, 0), maxDoublings)
+	turn := (stagger + diskTime) << min(max(e.rounds-1, 0), maxDoublings)
 	wait := time.Duration(count(f.raft.Voters, f.goesFirst)) * turn
 	if !f.reached(e.wantedAt.Add(wait)) || !f.reached(e.movedAt.Add(wait+turn)) {
 		return false

@@ -48,11 +48,8 @@ func TestIdleClusterWritesNothingAndShowsNothingNew(t *testing.T) {
 	monitors[0].commit("last")
 	m := monitors[1]
 	w.await("the last commit", func() bool { return m.journal.has("last") && len(m.View().Peers) == 2 })
-	writes, views, heard := m.writes.Load(), len(m.viewsShown()), m.LastHeard("a")
+	writes, views := m.writes.Load(), len(m.viewsShown())
 	w.holds("nothing happens", 1200*time.Millisecond, func() bool { return m.writes.Load() == writes && len(m.viewsShown()) == views })
-	if !m.LastHeard("a").After(heard) {
-		t.Error("heartbeats do not move LastHeard")
-	}
 }
 
 // Campaign leans on how Raft treats a TimeoutNow from the node itself, which it does not document.

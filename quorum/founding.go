@@ -132,7 +132,8 @@ func (f *facts) decideAsFounder() step {
 	}
 	applied := func(s status) bool { return f.fellow(s) && s.Running }
 	if !f.mayFound(applied) {
-		if f.reached(f.founding.Add(gatherLimit)) {
+		preparing := f.anyLive(func(_ string, s status) bool { return f.fellow(s) && !s.Running && !s.Stuck })
+		if !preparing && f.reached(f.founding.Add(gatherLimit)) {
 			return step{action: leave, reason: "too few monitors applied"}
 		}
 		return step{}
@@ -224,6 +225,9 @@ func (f *facts) reasonToLeave() string {
 			!f.reached(f.majorityAt.Add(gatherLimit)) {
 			return ""
 		}
+		if f.hostMayReturn() {
+			return ""
+		}
 		return "it cannot give this monitor a seat"
 	}
 	if count(f.raft.Voters, func(seat string) bool { return f.heirOf(seat) == "" }) < f.needed() {
@@ -239,6 +243,16 @@ func (f *facts) reasonToLeave() string {
 		return "it has no majority, and its peers have a working cluster"
 	}
 	return ""
+}
+
+// hostMayReturn reports whether a peer that offered a seat has only just fallen silent, as a starved one does.
+func (f *facts) hostMayReturn() bool {
+	for _, p := range f.peers {
+		if p.State == Silent && f.fellow(p.Status) && f.hosts(p.Status) && !f.reached(p.Since.Add(gatherLimit)) {
+			return true
+		}
+	}
+	return false
 }
 
 // succeeds reports whether a peer in another cluster belongs to this monitor's deployment:

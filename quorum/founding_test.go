@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/picket-ha/picket/quorum/link"
 )
 
 const aWhile = 600 * time.Millisecond
@@ -13,6 +15,21 @@ const aWhile = 600 * time.Millisecond
 func seatless(monitors ...*monitor) func() bool {
 	return func() bool {
 		return !slices.ContainsFunc(monitors, func(m *monitor) bool { return m.View().Cluster != "" })
+	}
+}
+
+func TestApplicantOutwaitsAFounderThatStalls(t *testing.T) {
+	now := time.Now()
+	founder := link.Peer[status]{State: Silent, Since: now, Status: status{Cluster: "new", Founding: true, Format: 1}}
+	f := &facts{
+		memory: new(memory), now: now, tuning: &defaults, self: status{Cluster: "new", Seat: "b/1", Running: true},
+		peers: map[string]link.Peer[status]{"a": founder},
+	}
+	if reason := f.reasonToLeave(); reason != "" {
+		t.Errorf("it left at once, because %s", reason)
+	}
+	if f.now = now.Add(gatherLimit); f.reasonToLeave() == "" {
+		t.Error("it waits for ever")
 	}
 }
 

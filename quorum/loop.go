@@ -18,6 +18,8 @@ const (
 	// A gap this long between passes means that the process stalled and may have missed commits.
 	stallGap   = 2 * time.Second
 	maxYielded = 8
+	// commitTime outlasts an election on fast disks.
+	commitTime = 2 * time.Second
 )
 
 func (c *Cluster) loop() {
@@ -43,7 +45,8 @@ func (c *Cluster) pass() time.Time {
 	f := c.observe()
 	c.tendPeers(f)
 	if running := c.running.Load(); running != nil {
-		if c.election.due(f, c.diskPace()) {
+		running.Pace(c.diskTime())
+		if c.election.due(f, c.diskTime()) {
 			c.opts.Log.Info("calling an election", zap.Uint64("term", f.raft.Term+1))
 			running.Campaign(f.raft.Term)
 		}
@@ -66,12 +69,20 @@ func (c *Cluster) pass() time.Time {
 	return f.next
 }
 
-func (c *Cluster) diskPace() time.Duration {
+// diskTime is how long an election, or a commit that queues behind others, may wait for disks like this one.
+func (c *Cluster) diskTime() time.Duration {
 	if c.disk == nil {
 		return 0
 	}
 	took, _ := c.disk.Pace()
-	return took
+	return writesInElection * took
+}
+
+// Patience is how long a commit may take in a cluster that works, with an election on the way.
+func (c *Cluster) Patience() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return commitTime + 2*c.diskTime()
 }
 
 // refresh brings the view and the shared status up to date.

@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -61,6 +62,23 @@ func TestForgetDropsOnlyADeadPeer(t *testing.T) {
 		_, known := asked.View().Peers[dead.id]
 		return !known && asked.hears(dead.id+"/k", "")
 	})
+}
+
+func TestForgetThatCannotCommitGivesUp(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	monitors := w.cluster("a b c")
+	leader := w.elect(monitors...)
+	dead, hung, release := without(monitors, leader)[0], without(monitors, leader)[1], make(chan struct{})
+	defer close(release)
+	hung.disk.Store(new(func() error { <-release; return nil }))
+	dead.kill()
+	w.await("the death", func() bool { return leader.sees(dead, Refused) })
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	if err := leader.Forget(ctx, dead.id); err == nil || ctx.Err() != nil {
+		t.Errorf("got %v, and the caller's own deadline says %v", err, ctx.Err())
+	}
 }
 
 func TestFormatAdvancesOnlyOnceEverySeatSupportsIt(t *testing.T) {

@@ -20,7 +20,6 @@ import (
 
 const (
 	retryStoreAfter = time.Second
-	reseatTimeout   = time.Second
 	reportDamageFor = 10 * time.Minute
 )
 
@@ -40,13 +39,13 @@ func (c *Cluster) take(s step) {
 		_ = c.sit(store.Identity{Format: c.tuning.formats.Min, Cluster: c.cluster, Seat: c.seat}, s.seats)
 	case apply:
 		c.opts.Log.Info("applying for a seat", zap.String("cluster", s.cluster))
-		_ = c.sit(store.Identity{Format: s.format, Cluster: s.cluster, Seat: c.newSeatID()}, nil)
+		// Said first, so that a founder waits for a store that is slow to make.
+		c.update(func() { c.cluster, c.seat = s.cluster, c.newSeatID() })
+		_ = c.sit(store.Identity{Format: s.format, Cluster: c.cluster, Seat: c.seat}, nil)
 	case leave:
 		c.leave(s.reason)
 	case reseat, advance:
-		ctx, cancel := context.WithTimeout(c.ctx, reseatTimeout)
-		defer cancel()
-		if err := c.lead(ctx, s); err != nil {
+		if err := c.lead(c.ctx, s); err != nil {
 			c.opts.Log.Info("a change to the cluster did not commit in time", zap.Error(err))
 		}
 	}
@@ -65,7 +64,10 @@ func (c *Cluster) update(change func()) {
 	c.observe()
 }
 
+// lead gives up in time, as no other step can be taken while it waits for a majority.
 func (c *Cluster) lead(ctx context.Context, s step) error {
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
+	defer cancel()
 	running := c.running.Load()
 	if s.action == advance {
 		c.opts.Log.Info("every seat supports a later format", zap.Int("format", s.format))

@@ -37,7 +37,6 @@ type peer[S any] struct {
 	session  *session
 	linking  bool // one of our dials has been picked as the link
 	favoured bool
-	heard    time.Time
 	missed   int // ticks since the last evidence
 	dials    int // dials started
 	judged   int // the latest dial whose result counted
@@ -127,9 +126,6 @@ func (m *Mesh[S]) dialFailed(p *peer[S], dial int, err error) {
 		changed = m.judge(p, state)
 		if state == Denied {
 			p.Problem = err.Error()
-		}
-		if state == Foreign {
-			p.heard = time.Now()
 		}
 	}
 	m.mu.Unlock()

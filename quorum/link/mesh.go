@@ -165,16 +165,6 @@ func (m *Mesh[S]) Peers() map[string]Peer[S] {
 	return peers
 }
 
-// LastHeard returns when the peer last sent anything, or the zero time.
-func (m *Mesh[S]) LastHeard(id string) time.Time {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if p := m.peers[id]; p != nil {
-		return p.heard
-	}
-	return time.Time{}
-}
-
 // SetStatus sends status to every peer if it changed, and first on every new link.
 // The caller must not modify it afterwards.
 func (m *Mesh[S]) SetStatus(status S) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"sync"
-	"time"
 
 	"go.uber.org/zap"
 )
@@ -124,7 +123,7 @@ func (m *Mesh[S]) keepReading(p *peer[S], s *session) error {
 	// Every byte counts as a sign of life, so a long frame is not silence.
 	r := bufio.NewReader(watchedReader{s.conn, func() {
 		m.mu.Lock()
-		p.heard, p.missed = time.Now(), 0
+		p.missed = 0
 		m.mu.Unlock()
 	}})
 	for {

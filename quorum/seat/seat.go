@@ -21,14 +21,23 @@ import (
 // ErrStopped means that the seat was given up or shut down.
 var ErrStopped = errors.New("this monitor left its seat")
 
-// Raft's own timeouts are only a fallback, as the owner calls Campaign when the
-// links show that the leader is lost. So they can be long, which keeps idle
-// traffic low and rides out slow disks and busy hosts.
-const raftTimeout = time.Second
+const (
+	// Raft's own timeouts are only a fallback, as the owner calls Campaign when the links show
+	// that the leader is lost. So they can be long, which rides out busy hosts, and Pace
+	// lengthens them on a slow disk. Nothing rests on the leader's lease.
+	raftTimeout = 5 * time.Second
+	// reminderEvery is how soon a follower that has just started hears from an idle leader.
+	reminderEvery = 200 * time.Millisecond
+	// inboxTimeout bounds the wait for Raft to take a request that its sender will repeat.
+	inboxTimeout = time.Second
+)
 
 // Machine is the replicated state.
 type Machine interface {
-	// Apply runs a committed command. It must be deterministic and have no side effects.
+	// Apply runs a committed command. The state that results must depend on nothing but the state
+	// before and the command. Apply and Restore may tell the rest of the process of the new state,
+	// if they wait for no I/O and no commit. They must do nothing that cannot be repeated: a
+	// command may come twice, and the whole log comes again at each start.
 	Apply(command []byte) (result []byte)
 	Snapshot() []byte
 	// Restore replaces the state. Restore(nil) empties it.
@@ -101,7 +110,7 @@ func (s *Seat) startRaft() error {
 	config.LocalID = raft.ServerID(s.identity.Seat)
 	config.Logger = s.opts.Log
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = raftTimeout, raftTimeout, raftTimeout
-	config.CommitTimeout = raftTimeout / 2 // followers hear of commits from announceCommit
+	config.CommitTimeout = reminderEvery // followers hear of commits from announceCommit
 	config.MaxAppendEntries = 512
 	config.ShutdownOnRemove = false
 	config.NoLegacyTelemetry = true
@@ -192,6 +201,15 @@ func (s *Seat) State() State {
 	return state
 }
 
+// Pace keeps Raft from giving up on an election, or on a leader, that only waits for the disk.
+func (s *Seat) Pace(election time.Duration) {
+	config := s.raft.ReloadableConfig()
+	if timeout := raftTimeout + election.Truncate(time.Second); timeout != config.ElectionTimeout {
+		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
+		_ = s.raft.ReloadConfig(config) // it refuses only a timeout below the lease
+	}
+}
+
 // Poke retries whatever waits for a peer or a leader.
 func (s *Seat) Poke() { s.poked.Fire() }
 
@@ -215,7 +233,7 @@ func (s *Seat) Campaign(term uint64) {
 		if s.raft.CurrentTerm() != term || s.raft.State() == raft.Leader {
 			return
 		}
-		ctx, cancel := context.WithTimeout(s.ctx, raftTimeout)
+		ctx, cancel := context.WithTimeout(s.ctx, inboxTimeout)
 		defer cancel()
 		self := []byte(s.identity.Seat)
 		header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: self, Addr: self}
@@ -248,11 +266,11 @@ func (s *Seat) Reseat(ctx context.Context, change Change, seat string) error {
 	id, addr := raft.ServerID(seat), raft.ServerAddress(seat)
 	switch change {
 	case Admit:
-		s.raft.AddNonvoter(id, addr, 0, raftTimeout)
+		s.raft.AddNonvoter(id, addr, 0, inboxTimeout)
 	case Promote:
-		s.raft.AddVoter(id, addr, 0, raftTimeout)
+		s.raft.AddVoter(id, addr, 0, inboxTimeout)
 	case Remove:
-		s.raft.RemoveServer(id, 0, raftTimeout)
+		s.raft.RemoveServer(id, 0, inboxTimeout)
 	}
 	return s.Sync(ctx)
 }

@@ -14,11 +14,13 @@ import (
 	"github.com/picket-ha/picket/quorum/link"
 )
 
-const (
-	callTimeout = 10 * time.Second
-	// maxBatch keeps one AppendEntries within a frame.
-	maxBatch = link.MaxBody / 4
-)
+// maxBatch keeps one AppendEntries within a frame.
+const maxBatch = link.MaxBody / 4
+
+func (s *Seat) callTimeout() time.Duration {
+	<-s.started
+	return 2 * s.raft.ReloadableConfig().ElectionTimeout
+}
 
 // An envelope holds one request for one seat of one cluster. A monitor that has
 // since taken another seat must not answer in the old one's name.
@@ -54,7 +56,7 @@ func (s *Seat) Receive(body []byte) {
 	case err != nil:
 	case e.Append != nil:
 		s.spawn(func() {
-			ctx, cancel := context.WithTimeout(s.ctx, raftTimeout)
+			ctx, cancel := context.WithTimeout(s.ctx, inboxTimeout)
 			defer cancel()
 			_, _ = s.submit(ctx, e.Append, nil) // Raft repeats the commit index by itself
 		})
@@ -82,7 +84,7 @@ func (s *Seat) Answer(ctx context.Context, body []byte) ([]byte, error) {
 	default:
 		return nil, errors.New("unknown Raft request")
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.callTimeout())
 	defer cancel()
 	response, err := s.submit(ctx, request, bytes.NewReader(e.Snapshot))
 	if e.Append == nil || slices.ContainsFunc(e.Append.Entries, func(l *raft.Log) bool { return l.Type == raft.LogConfiguration }) {
@@ -111,7 +113,7 @@ func (s *Seat) submit(ctx context.Context, request raft.WithRPCHeader, data io.R
 }
 
 func call[Response any](s *Seat, to raft.ServerID, e envelope, response *Response) error {
-	ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(s.ctx, s.callTimeout())
 	defer cancel()
 	body, err := s.opts.Network.Call(ctx, string(to), s.seal(to, e))
 	if err == nil {

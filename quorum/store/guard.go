@@ -19,6 +19,8 @@ const (
 	slowWrite = 500 * time.Millisecond
 	// slowFor is how long one slow write marks the store as slow.
 	slowFor = 30 * time.Second
+	// maxPace keeps a disk that hung once from stretching every timeout without end.
+	maxPace = 2 * time.Second
 )
 
 // contain turns bolt's panics, and faults in its mapped file, into errors.
@@ -107,12 +109,15 @@ func (s *Store) timed(write func() error) error {
 	return write()
 }
 
-// Pace returns how long the last write took, and whether one is or was lately too slow.
+// Pace returns how long a write takes at present, and whether one is or was lately too slow.
 func (s *Store) Pace() (took time.Duration, slow bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stuck := !s.writing.IsZero() && time.Since(s.writing) > slowWrite
-	return s.lastTook, stuck || time.Since(s.lastSlow) < slowFor
+	var waiting time.Duration
+	if !s.writing.IsZero() {
+		waiting = time.Since(s.writing)
+	}
+	return min(max(s.lastTook, waiting), maxPace), waiting > slowWrite || time.Since(s.lastSlow) < slowFor
 }
 
 func (s *Store) write(op func() error) error {
