@@ -87,7 +87,7 @@ func (g *Group) link(addr failover.Addr) *node.Link {
 				g.Update(func(s *failover.Supervisor) { s.Heard(addr, hello) })
 			}
 		},
-		OnDisconnect: func() { g.Update(func(s *failover.Supervisor) { s.Disconnected(addr) }) },
+		OnChange: func() { g.Update(func(s *failover.Supervisor) { s.Disconnected(addr) }) },
 	})
 	g.links[addr] = link
 	return link

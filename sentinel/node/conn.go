@@ -104,11 +104,26 @@ func (c *conn) do(ctx context.Context, words ...string) (*redis.Cmd, error) {
 func exec(ctx context.Context, pipe redis.Pipeliner) ([]redis.Cmder, error) {
 	cmds, _ := pipe.Exec(ctx)
 	for _, cmd := range cmds {
-		if err := cmd.Err(); err != nil && !isReply(err) {
+		if err := cmd.Err(); isReply(err) {
+			cmd.SetErr(withoutEcho(err))
+		} else if err != nil {
 			return nil, err
 		}
 	}
 	return cmds, nil
+}
+
+// refusal is an error reply that is fit for logs.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+func (refusal) RedisError()     {}
+
+// withoutEcho cuts off the arguments that a server repeats of a command that it does not know.
+// Those of AUTH are the password.
+func withoutEcho(reply error) refusal {
+	text, _, _ := strings.Cut(reply.Error(), ", with args beginning with")
+	return refusal(text)
 }
 
 func isReply(err error) bool {

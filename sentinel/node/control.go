@@ -41,9 +41,6 @@ func (l *Link) dropControl(c *control) {
 func (l *Link) tendControl(ctx context.Context, verify bool) {
 	if c := l.control.Load(); c != nil {
 		if c.usable(ctx, verify) {
-			if verify {
-				l.controlVerified = time.Now()
-			}
 			return
 		}
 		l.dropControl(c)
@@ -57,20 +54,27 @@ func (l *Link) tendControl(ctx context.Context, verify bool) {
 		c.close()
 		return
 	}
-	l.controlVerified = time.Now()
 	if l.control.Store(c); l.outdated(opened) {
 		l.dropControl(c)
 	}
 }
 
+func (c *control) stuck() bool {
+	since := c.busySince.Load()
+	return since != nil && time.Since(*since) >= abandonAfter
+}
+
 func (c *control) usable(ctx context.Context, verify bool) bool {
-	if since := c.busySince.Load(); since != nil {
-		return time.Since(*since) < abandonAfter
+	if c.stuck() {
+		return false
 	}
 	if !verify || !c.mu.TryLock() {
 		return true
 	}
 	defer c.mu.Unlock()
+	// An order may be waiting behind this.
+	ctx, cancel := context.WithTimeout(ctx, abandonAfter)
+	defer cancel()
 	ping, err := c.do(ctx, "PING")
 	return err == nil && !replyStarts(ping.Err(), "NOAUTH", "ERR max number")
 }

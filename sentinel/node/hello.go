@@ -20,6 +20,11 @@ const (
 	publishTimeout = 2 * time.Second
 )
 
+func (l *Link) wantsSubscription() bool {
+	denied := l.subscribeDenied.Load()
+	return l.subscriber.Load() == nil && (denied == nil || time.Since(*denied) > recheckDenied)
+}
+
 // subscribe listens for hellos. The blocked read also hears at once when the server dies.
 func (l *Link) subscribe(ctx context.Context) {
 	// SUBSCRIBE goes out with the login, since go-redis's own cannot be renamed.
@@ -31,8 +36,12 @@ func (l *Link) subscribe(ctx context.Context) {
 	if err := messages.Ping(ctx); err != nil {
 		messages.Close()
 		c.close()
+		if isReply(err) {
+			l.subscribeDenied.Store(new(time.Now()))
+		}
 		return
 	}
+	l.subscribeDenied.Store(nil)
 	l.keep(&l.subscriber, c)
 	go l.listen(c, messages)
 }
@@ -51,7 +60,7 @@ func (l *Link) listen(c *conn, messages *redis.PubSub) {
 	}
 	messages.Close()
 	if l.subscriber.drop(c) {
-		l.onDisconnect()
+		l.onChange()
 	}
 }
 

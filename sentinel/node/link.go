@@ -31,28 +31,31 @@ type Options struct {
 	Monitor string
 	// OnHello gets each hello on the node's channel, with the name of its group.
 	OnHello func(group string, hello failover.Hello)
-	// OnDisconnect is called when the node closes the idle subscription.
-	OnDisconnect func()
+	// OnChange asks for a probe: the node has closed the idle subscription, or a control
+	// connection has opened since the last answer.
+	OnChange func()
 }
 
 // Link is a monitor's connections to one node. It runs one probe at a time.
 type Link struct {
-	addr         failover.Addr
-	dialer       Dialer
-	name         string
-	resolver     resolver
-	access       atomic.Pointer[Access]
-	onHello      func(string, failover.Hello)
-	onDisconnect func()
+	addr     failover.Addr
+	dialer   Dialer
+	name     string
+	resolver resolver
+	access   atomic.Pointer[Access]
+	onHello  func(string, failover.Hello)
+	onChange func()
 
 	ctx    context.Context
 	cancel context.CancelFunc
 
 	prober, subscriber, publisher slot
 	control                       atomic.Pointer[control]
-	publishing                    sync.Mutex
-	rights                        rights
-	localIP                       atomic.Pointer[string]
+	publishing, tending           sync.Mutex
+	// subscribeDenied is when the node last denied the subscription; nil once it has allowed one.
+	subscribeDenied atomic.Pointer[time.Time]
+	rights          rights
+	localIP         atomic.Pointer[string]
 
 	// These belong to the probe in flight.
 	runID           string
@@ -73,7 +76,7 @@ func (s *slot) drop(c *conn) (held bool) {
 func New(o Options) *Link {
 	l := &Link{
 		addr: o.Addr, dialer: o.Dialer, name: "sentinel-" + o.Monitor[:min(8, len(o.Monitor))],
-		resolver: resolver{host: o.Addr.Host}, onHello: o.OnHello, onDisconnect: o.OnDisconnect,
+		resolver: resolver{host: o.Addr.Host}, onHello: o.OnHello, onChange: o.OnChange,
 	}
 	l.access.Store(&o.Access)
 	l.ctx, l.cancel = context.WithCancel(context.Background())
@@ -85,6 +88,7 @@ func (l *Link) SetAccess(access Access) {
 	old := l.access.Load()
 	if old.User != access.User || old.Password != access.Password || !maps.Equal(old.Renamed, access.Renamed) {
 		l.access.Store(&access)
+		l.subscribeDenied.Store(nil)
 		l.disconnect()
 	}
 }

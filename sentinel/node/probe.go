@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
 	"syscall"
 	"time"
 
@@ -17,8 +16,6 @@ import (
 const (
 	// hedgeAfter is how long a probe trusts its connection before it tries a new one beside it.
 	hedgeAfter = 200 * time.Millisecond
-	// verifyEvery keeps the control connection from looking idle to the server.
-	verifyEvery = 5 * time.Second
 	// freshAttempts covers a new connection that is killed at once, or accepted by a dying process.
 	freshAttempts = 3
 )
@@ -53,7 +50,7 @@ func (l *Link) Probe(p failover.Probe) failover.Answer {
 		answer.Detail = cmp.Or(c.authErr, err).Error()
 		l.disconnect()
 	case c != nil:
-		l.tend(ctx, c != old, answer.Info, p.NeedsPause)
+		l.tend(c != old, answer.Info, p.NeedsPause)
 	}
 	if control := l.control.Load(); control != nil {
 		answer.Session = control.session
@@ -152,24 +149,6 @@ func (c *conn) ping(ctx context.Context, withInfo bool) (pong, error) {
 		reply.ping = cmp.Or(reply.ping, err)
 	}
 	return reply, nil
-}
-
-// tend opens the other connections. Whatever closed the probe's has usually closed them too.
-func (l *Link) tend(ctx context.Context, reconnected bool, info *failover.Info, needsPause bool) {
-	if info != nil {
-		restarted := info.RunID != l.runID
-		if l.runID = info.RunID; restarted {
-			l.subscriber.Swap(nil).close()
-			l.dropControl(l.control.Load())
-		}
-		l.maybeCheckRights(restarted, needsPause || !info.ParkingSuffices())
-	}
-	var subscribing sync.WaitGroup
-	if l.subscriber.Load() == nil {
-		subscribing.Go(func() { l.subscribe(ctx) })
-	}
-	l.tendControl(ctx, reconnected || time.Since(l.controlVerified) > verifyEvery)
-	subscribing.Wait()
 }
 
 // diagnose tells the node's faults from this monitor's own.
