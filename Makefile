@@ -1,7 +1,7 @@
 # Tests and the demo use redis-server or valkey-server from PICKET_SERVER_DIR or PATH, and fetch one otherwise.
 
 # Real-process tests mostly wait, so a few more of them run at once than there are cores.
-TEST = go test -race -count=1 -parallel 4
+TEST = go test -race -count=1 -parallel 4 -timeout 30m
 SERVERS = redis-server=6.2 redis-server=7.0 redis-server=8.8.0 valkey-server=9.1.0
 NODE_MODULES = sentinel/web/node_modules/.package-lock.json
 BENCH_SERVER = redis-server=8.8.0

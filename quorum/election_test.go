@@ -68,10 +68,13 @@ func TestCampaignRestartsAStuckCandidate(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	monitors := w.cluster("a b c")
-	survivor := without(monitors, w.elect(monitors...))[0]
-	for _, m := range without(monitors, survivor) {
-		m.kill()
-	}
+	leader := w.elect(monitors...)
+	followers := without(monitors, leader)
+	survivor := followers[0]
+	// The leader goes last, or the followers would hold an election of their own.
+	followers[1].kill()
+	w.await("the verdict", func() bool { return survivor.sees(followers[1], Refused) })
+	leader.kill()
 	running, term := survivor.running.Load(), survivor.term()
 	running.Campaign(term)
 	w.await("a candidate", func() bool { s := running.State(); return s.Role == raft.Candidate && s.Term == term+1 })
