@@ -36,6 +36,8 @@ type Peer struct {
 	Addr  string
 	State PeerState
 	Since time.Time
+	// Cluster is where it last said that it has a seat.
+	Cluster string
 	// Sentinel means that it last answered as a real Sentinel.
 	Sentinel bool
 }
@@ -56,7 +58,11 @@ const (
 func (f *facts) view() View {
 	v := View{Peers: make(map[string]Peer, len(f.peers)), Trouble: f.trouble()}
 	for id, p := range f.peers {
-		v.Peers[id] = Peer{Addr: p.Addr, State: p.State, Since: p.Since, Sentinel: p.Sentinel}
+		peer := Peer{Addr: p.Addr, State: p.State, Since: p.Since, Sentinel: p.Sentinel}
+		if p.Status.Seated && !p.Sentinel {
+			peer.Cluster = p.Status.Cluster
+		}
+		v.Peers[id] = peer
 	}
 	if !f.self.Seated {
 		return v

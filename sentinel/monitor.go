@@ -68,6 +68,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	m.recallValues()
 	m.serveWeb = m.prepareWeb()
 	m.quorum, err = quorum.Open(quorum.Options{
 		ID: m.id, Dir: o.StateDir, Log: m.log, Dial: m.dialPeer,
@@ -129,6 +130,7 @@ func (m *monitor) serve(ctx context.Context) error {
 	workers.Go(func() { m.stalls.run(ctx) })
 	workers.Go(func() { m.keepSaving(ctx) })
 	workers.Go(func() { m.keepUnwatching(ctx) })
+	workers.Go(func() { m.keepValues(ctx) })
 	workers.Go(func() { m.serveWeb(ctx) })
 	m.log.Info("Ready to accept connections", zap.String("myid", m.id))
 	m.options.Ready()

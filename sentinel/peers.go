@@ -107,6 +107,10 @@ type reports struct {
 }
 
 func (m *monitor) gossipHeard(from, name string, value []byte) {
+	if name == valuesGossip {
+		m.valuesHeard(from, value)
+		return
+	}
 	report := new(failover.Report)
 	if json.Unmarshal(value, report) != nil {
 		report = nil

@@ -23,6 +23,7 @@ const unwatchRetry = 20 * time.Millisecond
 type recordFile struct {
 	Format int                         `json:"format"`
 	Groups map[string]*failover.Record `json:"groups"`
+	Values valueSet                    `json:"values,omitempty"`
 }
 
 // newerFormatError tells a file from a later version from a damaged one.
@@ -37,16 +38,20 @@ func encodeRecords(groups map[string]*failover.Record) []byte {
 }
 
 func decodeRecords(data []byte) (map[string]*failover.Record, error) {
-	var file recordFile
-	err := json.Unmarshal(data, &file)
-	if file.Format > recordFormat {
-		return nil, newerFormatError(file.Format)
-	}
+	file, err := decodeRecordFile(data)
 	return file.Groups, err
 }
 
+func decodeRecordFile(data []byte) (file recordFile, err error) {
+	err = json.Unmarshal(data, &file)
+	if file.Format > recordFormat {
+		return recordFile{}, newerFormatError(file.Format)
+	}
+	return file, err
+}
+
 // mustEncode is for plain data, which cannot fail to encode.
-func mustEncode[T recordFile | failover.Change | failover.Report](value T) []byte {
+func mustEncode[T recordFile | valueChange | valueResult | failover.Change | failover.Report](value T) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {
 		panic(err)
@@ -54,9 +59,10 @@ func mustEncode[T recordFile | failover.Change | failover.Report](value T) []byt
 	return data
 }
 
-// records is the state that Raft replicates: one record per group.
+// records is the state that Raft replicates: one record per group, and the clients' values.
 type records struct {
 	byGroup  sync.Map
+	values   values
 	changed  func(group string, record *failover.Record)
 	restored func()
 }
@@ -79,6 +85,9 @@ func (r *records) all() iter.Seq2[string, *failover.Record] {
 
 // Apply takes a committed change. An entry that cannot be read changes nothing, on every monitor alike.
 func (r *records) Apply(command []byte) []byte {
+	if len(command) > 0 && command[0] == valueChangeMark {
+		return r.values.apply(command[1:])
+	}
 	var change failover.Change
 	if json.Unmarshal(command, &change) != nil {
 		return nil
@@ -91,15 +100,20 @@ func (r *records) Apply(command []byte) []byte {
 	return nil
 }
 
-func (r *records) Snapshot() []byte { return encodeRecords(maps.Collect(r.all())) }
+func (r *records) Snapshot() []byte {
+	committed, _ := r.values.copies()
+	return mustEncode(recordFile{Format: recordFormat, Groups: maps.Collect(r.all()), Values: committed})
+}
 
 func (r *records) Restore(snapshot []byte) (err error) {
-	var groups map[string]*failover.Record
+	var file recordFile
 	if snapshot != nil {
-		if groups, err = decodeRecords(snapshot); err != nil {
+		if file, err = decodeRecordFile(snapshot); err != nil {
 			return err
 		}
 	}
+	r.values.restore(file.Values)
+	groups := file.Groups
 	for group := range r.all() {
 		if groups[group] == nil {
 			r.byGroup.Delete(group)

@@ -13,6 +13,7 @@ import (
 // An error's text goes to the client after "ERR ", unless it is one of the errors below or wraps one.
 type Backend interface {
 	Maintainer
+	ValueStore
 
 	MyID() string
 	// Group and Groups return snapshots. Groups is sorted by name.

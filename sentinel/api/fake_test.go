@@ -15,6 +15,7 @@ import (
 // fakeBackend serves fixed groups, and records the calls that would change something.
 // Tests set its fields before the server starts.
 type fakeBackend struct {
+	noValues
 	groups  []*status.Group
 	byName  map[string]*status.Group
 	stale   map[string]bool

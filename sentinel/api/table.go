@@ -52,7 +52,7 @@ func commandTable() []*command {
 			summary: "Acknowledges a Sentinel's hello."},
 		{name: "sentinel", arity: -2, class: classSentinel, group: "sentinel", subcommands: withValkeyNames(sentinelTable()),
 			summary: "Finds masters, and manages what this monitor watches."},
-		{name: "picket", arity: -2, class: classSentinel, group: "sentinel", subcommands: picketTable(),
+		{name: "picket", arity: -2, class: classSentinel, group: "sentinel", subcommands: append(picketTable(), valueTable()...),
 			summary: "Does what Sentinel has no command for."},
 		{name: "client", arity: -2, class: classParent, group: "connection", subcommands: clientTable(),
 			summary: "Inspects and manages connections."},
