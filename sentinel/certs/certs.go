@@ -22,8 +22,10 @@ type Certs struct {
 	// base holds the protocol versions and ciphers.
 	base    *tls.Config
 	current atomic.Pointer[material]
-	// tried and seen are the files' stamps at the last attempt to load them, and at the last poll.
-	tried, seen string
+	// loaded and seen are the stamps of the files in use, and of those at the last poll.
+	loaded, seen string
+	// reported is set once the files that were seen have been refused.
+	reported bool
 }
 
 // Load reads the files. It refuses a restriction on protocols or ciphers that it cannot enforce.
@@ -32,7 +34,7 @@ func Load(files config.TLS) (*Certs, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Certs{files: files, base: base, tried: stamp(files)}
+	c := &Certs{files: files, base: base, loaded: stamp(files)}
 	m, err := readMaterial(files)
 	if err != nil {
 		return nil, err
@@ -107,19 +109,26 @@ func (c *Certs) Watch(ctx context.Context, log *zap.Logger) {
 }
 
 // poll loads changed files once they have stood still for a period: a bundle cut between
-// two certificates looks whole.
+// two certificates looks whole. Files that fail are reported once and tried at every poll, since the
+// cause, such as their owner or a lack of descriptors, can pass and leave the stamp as it is.
 func (c *Certs) poll() (reloaded bool, err error) {
 	now := stamp(c.files)
-	settled := now == c.seen
-	c.seen = now
-	if !settled || now == c.tried {
+	if now != c.seen {
+		c.seen, c.reported = now, false
 		return false, nil
 	}
-	c.tried = now
-	m, err := readMaterial(c.files)
-	if err != nil {
-		return false, err
+	if now == c.loaded {
+		return false, nil
 	}
-	c.current.Store(m)
-	return true, nil
+	m, err := readMaterial(c.files)
+	switch {
+	case err == nil:
+		c.loaded = now
+		c.current.Store(m)
+		return true, nil
+	case c.reported:
+		return false, nil
+	}
+	c.reported = true
+	return false, err
 }

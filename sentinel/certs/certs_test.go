@@ -161,6 +161,35 @@ func TestReplacedFilesTakeEffectAndBadOnesDoNot(t *testing.T) {
 	worksWith(second)
 }
 
+func TestRefusedFilesAreReportedOnceAndTriedAgain(t *testing.T) {
+	dir := t.TempDir()
+	c := load(t, install(t, dir, issue(t, nil), ""))
+	// Like a wrong owner, a wrong password can be put right with no change to the stamp.
+	install(t, dir, issue(t, nil), "secret")
+	reports := 0
+	for range 4 {
+		if _, err := c.poll(); err != nil {
+			reports++
+		}
+	}
+	c.files.KeyPass = "secret"
+	if reloaded, err := c.poll(); !reloaded || err != nil || reports != 1 {
+		t.Errorf("after %d reports, reloaded is %v: %v", reports, reloaded, err)
+	}
+}
+
+func TestFilesLoadAsPeopleSaveThem(t *testing.T) {
+	files := install(t, t.TempDir(), issue(t, nil), "")
+	for path, before := range map[string]string{files.CertFile: "", files.KeyFile: "", files.CAFile: "\ufeff" + string(issue(t, nil).pem())} {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		saved := strings.ReplaceAll(before+"\ufeff"+strings.TrimSpace(string(text)), "\n", "\r\n")
+		must(t, os.WriteFile(path, []byte(saved), 0o600))
+	}
+	c := load(t, files)
+	must(t, handshake(t, c.Client(), c.Server()))
+}
+
 func TestAnEncryptedKeyNeedsItsPassword(t *testing.T) {
 	files := install(t, t.TempDir(), issue(t, nil), "secret")
 	load(t, files)

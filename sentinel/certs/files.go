@@ -47,6 +47,8 @@ func readPEM(path string) ([]byte, []*pem.Block, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	// A bundle that was joined from several files may have a byte-order mark before each block.
+	data = bytes.ReplaceAll(data, []byte("\ufeff"), nil)
 	var blocks []*pem.Block
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
