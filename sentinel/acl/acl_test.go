@@ -192,6 +192,26 @@ func TestFileLoadsAsPeopleSaveItAndSavesPrivately(t *testing.T) {
 	}
 }
 
+func TestSavingKeepsASymlink(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("target", []byte("user gone on nopass\n"), 0o600))
+	must(t, os.Symlink("target", "link"))
+	users := newUsers(t, Options{File: "link"})
+	_, err := users.Delete([]string{"gone"})
+	must(t, err)
+	must(t, users.Save())
+	if text, err := os.ReadFile("target"); err != nil || string(text) != users.Default().String()+"\n" {
+		t.Errorf("the link's target holds %q, %v", text, err)
+	}
+}
+
+func TestAPasswordAfterAnySpaceIsMasked(t *testing.T) {
+	err := newUsers(t, Options{}).Set("u", []string{"(+ping\t>hunter2)"})
+	if err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestLogMergesRecentRefusalsAndStaysBounded(t *testing.T) {
 	log, now := newUsers(t, Options{LogLength: 2}).Log(), time.Now()
 	for _, name := range []string{"old", "a", "b", "a"} {

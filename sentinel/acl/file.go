@@ -79,8 +79,11 @@ func (u *Users) Save() error {
 	return nil
 }
 
-// writePrivate differs from renameio.WriteFile in not keeping the old file's mode.
+// writePrivate differs from renameio.WriteFile in following a symlink, and in not keeping the old file's mode.
 func writePrivate(path string, text []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
 	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 	if err != nil {
 		return err

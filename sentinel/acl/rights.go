@@ -139,7 +139,7 @@ func isSecret(rule string) bool { return rule != "" && strings.IndexByte("><#!",
 // masked cuts a rule, or a selector, short at its first password or hash.
 func masked(rule string) string {
 	for i := range len(rule) {
-		if isSecret(rule[i:]) && (i == 0 || rule[i-1] == ' ' || rule[i-1] == '(') {
+		if isSecret(rule[i:]) && (i == 0 || isSpace(rune(rule[i-1])) || rule[i-1] == '(') {
 			return rule[:i+1] + "******"
 		}
 	}
