@@ -5,13 +5,15 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/picket-ha/picket/internal/words"
 )
 
 // Configure writes the config file anew: bind, port and dir, then lines.
 // Whatever the process wrote into the file is lost.
 func (p *Process) Configure(lines ...string) error {
 	addr := p.Addr()
-	head := fmt.Sprintf("bind %s\nport %d\ndir %s\n", addr.Host, addr.Port, strconv.Quote(p.DataDir))
+	head := fmt.Sprintf("bind %s\nport %d\ndir %s\n", addr.Host, addr.Port, words.Quote(p.DataDir))
 	return os.WriteFile(p.ConfigPath, []byte(head+strings.Join(lines, "\n")+"\n"), 0o600)
 }
 

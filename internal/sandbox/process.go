@@ -87,7 +87,11 @@ func (s *Sandbox) Add(spec Spec) (*Process, error) {
 		sandbox:    s,
 		port:       port,
 	}
-	if err := errors.Join(os.Mkdir(dir, 0o700), p.Wipe(), p.Configure(spec.Config...)); err != nil {
+	// This fails for a name that is taken, whose files must not be touched.
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(p.Wipe(), p.Configure(spec.Config...)); err != nil {
 		return nil, err
 	}
 	s.mu.Lock()

@@ -118,3 +118,16 @@ func TestFrozenChildDoesNotOutliveAKilledParent(t *testing.T) {
 		t.Error("the child is still there")
 	}
 }
+
+func TestATakenNameIsRefusedAndItsFilesStay(t *testing.T) {
+	box := newSandbox(t)
+	first, err := box.Add(sandbox.Spec{Name: "node"})
+	check(t, err)
+	dump := first.DataDir + "/dump.rdb"
+	check(t, os.WriteFile(dump, nil, 0o600))
+	if _, err := box.Add(sandbox.Spec{Name: "node"}); err == nil {
+		t.Error("the name was given out twice")
+	}
+	_, err = os.Stat(dump)
+	check(t, err)
+}
