@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/syslog"
 	"os"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -114,6 +115,8 @@ func (o *logOutput) append(text []byte) error {
 	if err != nil {
 		return err
 	}
+	// A crash would otherwise be reported only on standard error, which a daemon has closed.
+	_ = debug.SetCrashOutput(f, debug.CrashOptions{}) // on failure the previous file stays
 	_, err = f.Write(text)
 	return errors.Join(err, f.Close())
 }

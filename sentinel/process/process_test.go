@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -56,6 +57,26 @@ func TestTheLogHasSentinelsFormatAndSurvivesRotation(t *testing.T) {
 	log.Close()
 	expectFile(t, "log.1", prefix+regexp.QuoteMeta(`# +sdown é\n\x1b[0m\xff epoch=2 error="no reply"`)+"\n")
 	expectFile(t, "log", prefix+`\. one\n`+prefix+`\* raft: two\n`)
+}
+
+func TestACrashIsReportedInTheCurrentLogFile(t *testing.T) {
+	const crashVariable = "PICKET_TEST_CRASH"
+	if os.Getenv(crashVariable) != "" {
+		log, err := OpenLog(config.Log{File: "log"})
+		must(t, err)
+		must(t, os.Rename("log", "log.1"))
+		log.Info("rotated")
+		log.Close()
+		panic("on purpose")
+	}
+	self, err := os.Executable()
+	must(t, err)
+	t.Chdir(t.TempDir())
+	t.Setenv(crashVariable, "1")
+	if exec.CommandContext(t.Context(), self, "-test.run=^"+t.Name()+"$").Run() == nil {
+		t.Fatal("the child did not crash")
+	}
+	expectFile(t, "log", `(?s).*panic: on purpose.*`)
 }
 
 func TestAStalledLogDropsLinesAndSaysSo(t *testing.T) {
