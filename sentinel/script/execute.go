@@ -2,6 +2,7 @@ package script
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
@@ -35,6 +36,8 @@ func execute(argv []string, maxRuntime time.Duration, started func(pid int)) end
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	if err := cmd.Start(); err != nil {
+		// The event has room only for a number, so the cause goes where the script's own errors would.
+		_, _ = fmt.Fprintln(cmd.Stderr, "picket: cannot start a script:", explain(err))
 		if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EMFILE) {
 			return ending{signal: signalNoProcess}
 		}
@@ -52,6 +55,14 @@ func execute(argv []string, maxRuntime time.Duration, started func(pid int)) end
 		}
 	}
 	return ending{code: cmd.ProcessState.ExitCode()}
+}
+
+// explain adds the likely cause to the errors that mislead about a script that exists.
+func explain(err error) error {
+	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOEXEC) {
+		return fmt.Errorf("%w; its first line must be #! and an interpreter's path, with no byte-order mark or CR", err)
+	}
+	return err
 }
 
 // hideInheritedDescriptors keeps from scripts what this process was given by its own parent.

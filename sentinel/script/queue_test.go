@@ -1,6 +1,7 @@
 package script
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -65,6 +66,21 @@ func TestHowAScriptEndsDecidesItsRetries(t *testing.T) {
 		if event, runs := <-events, len(output(t, q)); event != c.event || runs != c.runs {
 			t.Errorf("%+v: got %q after %d runs", c, event, runs)
 		}
+	}
+}
+
+func TestAScriptThatCannotStartSaysWhy(t *testing.T) {
+	q, events := start(t, "", quickRetries)
+	out, err := os.Create("out")
+	if err = errors.Join(err, os.WriteFile("s", []byte("#!/bin/sh\r\n"), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	defer out.Close()
+	defer func(previous *os.File) { os.Stderr = previous }(os.Stderr)
+	os.Stderr = out
+	q.Enqueue("s")
+	if event, text := <-events, output(t, q); event != "-script-error s 0 2" || !strings.Contains(text, "its first line") {
+		t.Fatalf("got %q and %q", event, text)
 	}
 }
 
