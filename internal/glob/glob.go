@@ -1,6 +1,13 @@
 // Package glob matches Redis's patterns: * ? [abc] [^a-c] and \ to escape.
 package glob
 
+import "strings"
+
+var quoter = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+
+// Quote returns the pattern that matches text and nothing else.
+func Quote(text string) string { return quoter.Replace(text) }
+
 // Match reports whether pattern matches all of text, byte by byte. No pattern is invalid.
 // The time it takes is at most proportional to the product of the two lengths.
 func Match(pattern, text string) bool {

@@ -38,3 +38,14 @@ func TestMatchFollowsRedis(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuotedTextMatchesOnlyItself(t *testing.T) {
+	texts := []string{"", "a", "*", "?", "[a]", "[^b]", `\a`, `a\`, "\xff"}
+	for _, quoted := range texts {
+		for _, text := range texts {
+			if got := Match(Quote(quoted), text); got != (text == quoted) {
+				t.Errorf("Match(%q, %q) = %v", Quote(quoted), text, got)
+			}
+		}
+	}
+}

@@ -1,4 +1,4 @@
-// Package words splits and quotes lines as Redis does in config files, ACL files and inline commands.
+// Package words splits and quotes lines as Redis does in config files and inline commands.
 package words
 
 import (

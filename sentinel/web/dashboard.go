@@ -99,7 +99,7 @@ func stateOf(g *status.Group, worst doctor.Severity) string {
 	switch {
 	case !g.Current:
 		return "unsure"
-	case operating(g):
+	case g.Deciding():
 		return "moving"
 	case !g.Master.DownSince.IsZero():
 		return "down"
@@ -111,10 +111,6 @@ func stateOf(g *status.Group, worst doctor.Severity) string {
 		return "warning"
 	}
 	return "healthy"
-}
-
-func operating(g *status.Group) bool {
-	return len(g.History) > 0 && g.History[len(g.History)-1].Outcome == ""
 }
 
 func rowOf(g *status.Group, worst doctor.Severity) groupRow {
@@ -131,7 +127,7 @@ func rowOf(g *status.Group, worst doctor.Severity) groupRow {
 func recentOperations(groups []*status.Group) (recent []recentOperation) {
 	for _, g := range groups {
 		if len(g.History) > 0 {
-			recent = append(recent, recentOperation{g.Name, g.History[len(g.History)-1]})
+			recent = append(recent, recentOperation{g.Name, g.LastOperation()})
 		}
 	}
 	slices.SortFunc(recent, func(a, b recentOperation) int { return lastStep(b.Operation).Compare(lastStep(a.Operation)) })

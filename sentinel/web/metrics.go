@@ -151,7 +151,7 @@ func (emit samples) group(g *status.Group, outlook doctor.Outlook) {
 	emit.add(groupReady, oneIf(g.Ready), g.Name)
 	emit.add(groupCurrent, oneIf(g.Current), g.Name)
 	emit.add(groupPaused, oneIf(g.Paused), g.Name)
-	emit.add(groupOperating, oneIf(operating(g)), g.Name)
+	emit.add(groupOperating, oneIf(g.Deciding()), g.Name)
 	emit.add(groupEpoch, float64(g.Epoch), g.Name)
 	emit.add(groupVoters, float64(g.Voters), g.Name)
 	emit.add(groupNeeded, float64(g.Needed), g.Name)

@@ -3,20 +3,17 @@ package web
 import (
 	"cmp"
 	"net/http"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/picket-ha/picket/internal/glob"
 	"github.com/picket-ha/picket/internal/status"
 	"github.com/picket-ha/picket/sentinel/api"
 )
 
 // maxPause is that of PICKET PAUSE.
 const maxPause = 1000 * 24 * time.Hour
-
-// literal turns a name into the pattern that matches nothing else.
-var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
 func (s *Server) plan(w http.ResponseWriter, r request) (err error) {
 	var to status.Addr
@@ -64,7 +61,7 @@ func (s *Server) pause(w http.ResponseWriter, r request) error {
 		return refuse(http.StatusBadRequest, "seconds must be from 0, for no end, to %d", limit)
 	}
 	length := time.Duration(body.Seconds) * time.Second
-	return s.done(w, r, body.Group, reached(s.backend.Pause(r.Context(), literal.Replace(body.Group), length)))
+	return s.done(w, r, body.Group, reached(s.backend.Pause(r.Context(), glob.Quote(body.Group), length)))
 }
 
 func (s *Server) resume(w http.ResponseWriter, r request) error {
@@ -74,7 +71,7 @@ func (s *Server) resume(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	return s.done(w, r, body.Group, reached(s.backend.Resume(r.Context(), literal.Replace(body.Group))))
+	return s.done(w, r, body.Group, reached(s.backend.Resume(r.Context(), glob.Quote(body.Group))))
 }
 
 func reached(groups []string, err error) error {
