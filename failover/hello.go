@@ -115,7 +115,9 @@ func (s *Supervisor) believe(carrier *node, h Hello) bool {
 		return carrier == s.master()
 	}
 	if !carrier.placed {
-		carrier.foreignHello = carrier.foreignHello || !carrier.info.Loading && !carrier.follows
+		// Servers that all started parked follow nobody, and the same hello is on its way through the master.
+		waiting := carrier.info.parked() && s.masterParked() && s.master().is(h.Master)
+		carrier.foreignHello = carrier.foreignHello || !carrier.info.Loading && !carrier.follows && !waiting
 		return false
 	}
 	named := s.find(h.Master)
@@ -170,8 +172,9 @@ func (s *Supervisor) greet() {
 	if !relayed && s.inTouch(master) && !master.infoAsked.After(s.recordSince) {
 		return
 	}
-	sent := relayed
-	if relayed {
+	// A parked master may be the only node on which a newcomer would believe a hello.
+	sent := relayed || s.masterParked() && !s.record.deciding()
+	if sent {
 		s.do(Greet{Node: master.addr, Hello: hello})
 	}
 	for n := range s.replicas {
@@ -185,6 +188,12 @@ func (s *Supervisor) greet() {
 		s.hellos.due = s.nextTick(s.settings.HelloPeriod)
 		s.reached(s.hellos.due)
 	}
+}
+
+// masterParked reports whether the master holds the group's history and follows nobody.
+func (s *Supervisor) masterParked() bool {
+	master := s.master()
+	return s.inTouch(master) && master.placed && master.info.parked()
 }
 
 func (s *Supervisor) latestEpoch() uint64 { return max(s.record.Epoch, s.hellos.epoch) }

@@ -29,7 +29,7 @@ func (s *Supervisor) problems() (all []status.Problem) {
 			fmt.Sprintf("bring the missing node back, or accept the loss with SENTINEL FAILOVER %s FORCE", s.name))
 	}
 	if !s.canAgree() && !s.amongSentinels() {
-		add("no-majority", Addr{}, fmt.Sprintf("%d monitors can agree on a failover, and it takes %d and a majority of all seats", s.countVoters(), s.needed()),
+		add("no-majority", Addr{}, fmt.Sprintf("a failover needs a majority of all seats and %d of the group's monitors, and has %d", s.needed(), s.countVoters()),
 			"start the missing monitors; if they are gone for good, run picket forget or picket recover")
 	}
 	if s.detached && s.committed.Exists() {
