@@ -54,6 +54,18 @@ func TestScriptsGetSentinelsArguments(t *testing.T) {
 	}
 }
 
+func TestLogAtWarningLevelTellsOfAFailover(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t, harness.Options{Nodes: 2, MonitorConfig: harness.Lines{harness.All: {"loglevel warning"}}})
+	c.Nodes[0].Kill()
+	harness.Eventually(t, "the event in the log", func() error {
+		if log := c.Monitors[0].Log(); !strings.Contains(log, "# +switch-master") || strings.Contains(log, "+slave ") {
+			return fmt.Errorf("it holds:\n%s", log)
+		}
+		return nil
+	})
+}
+
 func TestSlowSubscriberIsDroppedAndDelaysNobody(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t, harness.Options{Nodes: 2, Monitors: 1})

@@ -7,6 +7,9 @@ import (
 	"strconv"
 	"time"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
 	"github.com/picket-ha/picket/failover"
 	"github.com/picket-ha/picket/quorum"
 	"github.com/picket-ha/picket/sentinel/drive"
@@ -48,7 +51,11 @@ func (h host) Stake(group string, settings drive.Settings, supervisors []string,
 }
 
 func (h host) Publish(settings drive.Settings, event failover.Publish) {
-	h.announce(event.Channel, event.Payload)
+	level := zap.InfoLevel
+	if event.Notify {
+		level = zap.WarnLevel
+	}
+	h.announce(level, event.Channel, event.Payload)
 	if event.Notify && settings.NotificationScript != "" {
 		h.scripts.Enqueue(settings.NotificationScript, event.Channel, event.Payload)
 	}
@@ -71,7 +78,7 @@ func (h host) Switched(group string, settings drive.Settings, change failover.Sw
 }
 
 // announce sends an event to subscribers and to the log.
-func (m *monitor) announce(channel, payload string) {
+func (m *monitor) announce(level zapcore.Level, channel, payload string) {
 	m.server.Publish(channel, payload)
-	m.log.Info(channel + " " + payload)
+	m.log.Log(level, channel+" "+payload)
 }

@@ -41,17 +41,27 @@ func (b backend) Resume(ctx context.Context, pattern string) ([]string, error) {
 }
 
 func (b backend) Drain(ctx context.Context, host string) ([]string, error) {
-	if host == "" || len(host) > maxHostLength || strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' }) {
-		return nil, fmt.Errorf("%.64q is not a host name or an IP address", host)
+	if err := checkHost(host); err != nil {
+		return nil, err
 	}
-	if len(b.drainedHosts()) >= maxDrainedHosts {
+	if len(b.drainedHosts(host)) > maxDrainedHosts {
 		return nil, fmt.Errorf("%d hosts are drained already, which is the limit", maxDrainedHosts)
 	}
 	return b.changeAll(ctx, "*", failover.Change{Kind: failover.ChangeDrain, Host: host})
 }
 
 func (b backend) Undrain(ctx context.Context, host string) ([]string, error) {
+	if err := checkHost(host); err != nil {
+		return nil, err
+	}
 	return b.changeAll(ctx, "*", failover.Change{Kind: failover.ChangeUndrain, Host: host})
+}
+
+func checkHost(host string) error {
+	if host == "" || len(host) > maxHostLength || strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' }) {
+		return fmt.Errorf("%.64q is not a host name or an IP address", host)
+	}
+	return nil
 }
 
 // changeAll commits a change to each of the cluster's groups that match, whoever watches them.

@@ -112,7 +112,7 @@ func newMonitor(o Options, stop context.CancelFunc) (*monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.scripts = script.NewQueue(scriptTimers(&c), m.announce)
+	m.scripts = script.NewQueue(scriptTimers(&c), func(channel, payload string) { m.announce(zap.WarnLevel, channel, payload) })
 	return m, nil
 }
 

@@ -50,11 +50,15 @@ func (m *monitor) upgrade(conn net.Conn) error {
 		return err
 	}
 	// A peer that has no password yet refuses AUTH, and takes the upgrade all the same.
-	var reply string
+	var first, reply string
 	for range requests {
 		var err error
 		if reply, err = readLine(conn); err != nil {
 			return err
+		}
+		// One in protected mode says so once, and hangs up.
+		if first = cmp.Or(first, reply); strings.HasPrefix(reply, "-DENIED") {
+			break
 		}
 	}
 	switch code, _, _ := strings.Cut(reply, " "); {
@@ -62,6 +66,8 @@ func (m *monitor) upgrade(conn net.Conn) error {
 		return nil
 	case strings.HasPrefix(reply, "-ERR unknown command"):
 		return quorum.ErrForeign
+	case code == "-NOAUTH" && strings.HasPrefix(first, "-WRONGPASS"):
+		return fmt.Errorf("%w: %s", quorum.ErrDenied, first[1:])
 	case code == "-NOAUTH", code == "-NOPERM", code == "-DENIED":
 		return fmt.Errorf("%w: %s", quorum.ErrDenied, reply[1:])
 	}

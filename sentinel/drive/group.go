@@ -119,7 +119,7 @@ func (g *Group) Update(input func(*failover.Supervisor)) {
 
 	// A client that reacts to an event must find the answers changed already.
 	g.snapshot.Store(nil)
-	g.refreshLookup()
+	g.setLookup(s.Lookup())
 	for _, action := range actions {
 		g.perform(action)
 	}
@@ -195,6 +195,7 @@ func (g *Group) Close() {
 	defer g.mu.Unlock()
 	g.closed = true
 	g.timer.Stop()
+	g.setLookup(failover.Addr{}, false)
 	for _, link := range g.links {
 		link.Close()
 	}

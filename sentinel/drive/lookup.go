@@ -17,9 +17,8 @@ type lookup struct {
 	outdated chan struct{}
 }
 
-func (g *Group) refreshLookup() {
+func (g *Group) setLookup(master failover.Addr, current bool) {
 	old := g.lookup.Load()
-	master, current := g.supervisor.Lookup()
 	if master != old.master || current != old.current || g.stalled != old.stalled {
 		g.lookup.Store(&lookup{master: master, current: current, stalled: g.stalled, outdated: make(chan struct{})})
 		close(old.outdated)
