@@ -190,6 +190,19 @@ func TestFilesLoadAsPeopleSaveThem(t *testing.T) {
 	must(t, handshake(t, c.Client(), c.Server()))
 }
 
+func TestInspectionReadsFilesAsAStartDoes(t *testing.T) {
+	authority := issue(t, nil)
+	files := install(t, t.TempDir(), authority, "")
+	must(t, os.WriteFile(files.CAFile, slices.Concat([]byte("\ufeff"), authority.pem(), issue(t, nil).pem()), 0o600))
+	if got := Inspect(files); len(got) != 2 || got[0].File != files.CertFile || got[1].Subject != authority.cert.Subject.String() {
+		t.Errorf("got %+v, want the certificate and its issuer", got)
+	}
+	must(t, os.WriteFile(files.CAFile, slices.Concat(authority.pem(), authority.pem()[:99]), 0o600))
+	if got := Inspect(files); !strings.Contains(got[0].Unreadable, "cut short") {
+		t.Errorf("a damaged bundle gave %+v", got)
+	}
+}
+
 func TestAnEncryptedKeyNeedsItsPassword(t *testing.T) {
 	files := install(t, t.TempDir(), issue(t, nil), "secret")
 	load(t, files)
