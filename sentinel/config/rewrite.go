@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -45,13 +46,26 @@ func (s *Store) rewrite(entries []entry) error {
 
 func (s *Store) copyOwnerAndMode(f *os.File) error {
 	mode := s.fileInfo.Mode().Perm()
-	if stat, ok := s.fileInfo.Sys().(*syscall.Stat_t); ok {
-		// Only root can give a file away. The group's rights must not pass to another group.
-		if f.Chown(int(stat.Uid), int(stat.Gid)) != nil && f.Chown(-1, int(stat.Gid)) != nil {
-			mode = mode&^0o070 | mode&0o007<<3
-		}
+	if stat, ok := s.fileInfo.Sys().(*syscall.Stat_t); ok && !giveTo(f, stat) {
+		// The group's rights must not pass to another group.
+		mode = mode&^0o070 | mode&0o007<<3
 	}
 	return f.Chmod(mode)
+}
+
+// giveTo reports whether the file now has the wanted group. It calls chown only where that is needed and allowed:
+// Debian's unit for Sentinel kills a process that calls it at all.
+func giveTo(f *os.File, want *syscall.Stat_t) bool {
+	var have syscall.Stat_t
+	if syscall.Fstat(int(f.Fd()), &have) != nil {
+		return false
+	}
+	isRoot := os.Geteuid() == 0
+	if isRoot && have.Uid != want.Uid && f.Chown(int(want.Uid), int(want.Gid)) == nil || have.Gid == want.Gid {
+		return true
+	}
+	groups, _ := os.Getgroups()
+	return (isRoot || slices.Contains(append(groups, os.Getegid()), int(want.Gid))) && f.Chown(-1, int(want.Gid)) == nil
 }
 
 // revision is one rewrite of the config file.
