@@ -85,6 +85,8 @@ func TestCLIDoctorNamesWhatWouldStopAFailover(t *testing.T) {
 	harness.Kill(c.Monitors[1:]...)
 	picket.await("doctor", 1, "too few monitors", "picket recover")
 	picket.expect("pause *", 1, "NOQUORUM")
+	master.Kill()
+	picket.await("explain", 1, "is not replaced: too few monitors can agree")
 }
 
 func TestCLISpeaksTLSAndSeesACertificateRunOut(t *testing.T) {

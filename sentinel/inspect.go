@@ -57,6 +57,8 @@ func inspectServer(info string) (server status.Server) {
 			server.MinReplicas = true
 		case "master_sync_in_progress", "loading":
 			server.Syncing = server.Syncing || value == "1"
+		case "connected_slaves":
+			server.Feeding, _ = strconv.Atoi(value)
 		case "errorstat_NOAUTH", "errorstat_WRONGPASS":
 			count, _ := strconv.ParseInt(strings.TrimPrefix(value, "count="), 10, 64)
 			server.AuthErrors += count

@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/picket-ha/picket/failover"
+	"github.com/picket-ha/picket/internal/client"
 	"github.com/picket-ha/picket/internal/status"
+	"github.com/picket-ha/picket/sentinel/doctor"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -46,6 +48,9 @@ func explain(c call) error {
 		}
 		groups = []*status.Group{g}
 	}
+	if len(c.args) < 2 {
+		noteUnreplaced(c.notes, survey, groups)
+	}
 	names := map[string]string{}
 	for _, m := range survey.Members {
 		names[m.ID] = m.Addr.String()
@@ -59,6 +64,19 @@ func explain(c call) error {
 		}
 	}
 	return errors.New("no such failover or switchover is on record; picket history lists them, and picket doctor says what holds one up")
+}
+
+// noteUnreplaced keeps an earlier operation from being taken for the story of an outage that is still going on.
+func noteUnreplaced(p printer, survey *client.Survey, groups []*status.Group) {
+	for _, outlook := range doctor.Examine(survey.Views()...).Groups {
+		i := slices.IndexFunc(groups, func(g *status.Group) bool { return g.Name == outlook.Group })
+		if i < 0 || groups[i].Master.DownSince.IsZero() || groups[i].Deciding() {
+			continue
+		}
+		master := groups[i].Master
+		p.line("%s %s, the master of %s, has been down since %s and is not replaced: %s. See picket doctor.\n",
+			bad("Now:"), master.Addr, outlook.Group, clock(master.DownSince), cmp.Or(outlook.Obstacle, "too few monitors agree that it is down"))
+	}
 }
 
 var causes = map[string]string{

@@ -43,6 +43,8 @@ type Server struct {
 	MinReplicas bool `json:"min_replicas,omitempty"`
 	// Syncing is set while a replica receives or loads a full copy.
 	Syncing bool `json:"syncing,omitempty"`
+	// Feeding counts the replicas that are attached to it, linked or still syncing.
+	Feeding int `json:"feeding,omitempty"`
 	// AuthErrors counts the NOAUTH and WRONGPASS replies that it has sent.
 	AuthErrors int64 `json:"auth_errors,omitempty"`
 }

@@ -66,6 +66,18 @@ func TestEachProblemHasItsCauseAndRemedy(t *testing.T) {
 			g.Master.Server.AuthErrors, g.Replicas[0].LinkUp, g.Replicas[0].LinkDownTime = 3, false, -time.Second
 			g.Problems = []status.Problem{{Code: "unfit", Node: g.Replicas[0].Addr}}
 		},
+		"fault masterauth|refusing logins": func(_ monitor, g group) {
+			g.Master.Server.AuthErrors, g.Master.Server.Feeding = 3, 1
+			g.Replicas[0].LinkUp, g.Replicas[0].LinkDownTime, g.Replicas[0].Server.Syncing = false, time.Minute, true
+		},
+		"fault blind|NOAUTH": func(_ monitor, g group) {
+			g.Ready, g.Master.Connected = false, false
+			g.Problems = []status.Problem{{Code: "blind", Node: g.Master.Addr, Detail: "NOAUTH"}}
+		},
+		"fault no-majority|sentinel myid line": func(m monitor, g group) {
+			m.Cluster, g.Ready, g.Peers, g.Master.Server.MinReplicas = status.Cluster{}, false, nil, true
+			g.Problems = []status.Problem{{Code: "no-majority", Remedy: "picket recover"}}
+		},
 		"fault parked|-h 192.0.2.0 -p 6379 SLAVEOF NO ONE": func(_ monitor, g group) {
 			g.Ready, g.Problems = false, []status.Problem{{Code: "parked", Node: g.Master.Addr}}
 		},
@@ -106,5 +118,15 @@ func TestTheMajoritysViewDecidesAndOneMonitorsTroubleIsNamed(t *testing.T) {
 	report := Examine(cutOff, healthy(1), healthy(2))
 	if !report.Groups[0].CanFailOver || len(report.Findings) != 1 || fmt.Sprint(report.Findings[0].SeenBy) != "[192.0.2.0:26379]" {
 		t.Errorf("got %+v", report)
+	}
+}
+
+func TestAReplicaThatTheMasterIsSyncingHasItsPassword(t *testing.T) {
+	view := healthy(0)
+	g := view.Groups[0]
+	g.Master.Server.AuthErrors, g.Master.Server.Feeding = 3, 2
+	g.Replicas[0].LinkUp, g.Replicas[0].LinkDownTime, g.Replicas[0].Server.Syncing = false, time.Minute, true
+	if findings := Examine(view).Findings; len(findings) != 0 {
+		t.Errorf("got %+v", findings)
 	}
 }

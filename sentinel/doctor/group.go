@@ -23,7 +23,7 @@ func (f *findings) checkGroup(sightings []status.Sighting, outlook Outlook) {
 			// Where a more exact finding follows, the general one would only give the wrong remedy.
 			if covered := problem.Code == "unfit" && slices.Contains(unlinked, problem.Node) || problem.Code == "master-down" &&
 				slices.ContainsFunc(s.Group.Problems, func(p status.Problem) bool { return p.Code == "parked" }); !covered {
-				f.add(severityOf(problem), withRemedy(problem, s.Group), s.Monitor)
+				f.add(severityOf(problem), withRemedy(problem, s), s.Monitor)
 			}
 		}
 	}
@@ -48,8 +48,12 @@ func severityOf(problem status.Problem) Severity {
 	return Warning
 }
 
-func withRemedy(problem status.Problem, g *status.Group) status.Problem {
-	switch problem.Code {
+func withRemedy(problem status.Problem, s status.Sighting) status.Problem {
+	switch g := s.Group; problem.Code {
+	case "no-majority":
+		if s.Monitor.Cluster.ID == "" {
+			problem.Detail, problem.Remedy = "this monitor has joined no cluster yet", foundingRemedy(g)
+		}
 	case "master-down":
 		problem.Remedy = cmp.Or(problem.Remedy, "start it; picket explain "+g.Name+" shows what the monitors did")
 	case "drained-master":
@@ -63,7 +67,7 @@ func withRemedy(problem status.Problem, g *status.Group) status.Problem {
 // checkOutlook speaks up unless a problem that a monitor reported already says the same.
 func (f *findings) checkOutlook(g *status.Group, outlook Outlook) {
 	explained := f.has(func(found Finding) bool {
-		return slices.Contains([]string{"master-down", "parked", "paused", "no-majority"}, found.Code)
+		return slices.Contains([]string{"master-down", "parked", "paused", "no-majority"}, found.Code) || hidesMaster(found.Problem, g)
 	})
 	switch {
 	case !outlook.CanFailOver && !explained:
@@ -83,10 +87,18 @@ func (f *findings) checkMasterAuth(g *status.Group) (unlinked []status.Addr) {
 	if !g.Master.Up() || g.Master.Role != "master" || g.Master.Server.AuthErrors == 0 {
 		return nil
 	}
+	// A replica that is refused asks again at once, and says that it syncs each time. Only the master can tell.
+	waiting := g.Master.Server.Feeding
 	for _, r := range g.Replicas {
+		if r.Up() && r.LinkUp && r.Follows.Port == g.Master.Addr.Port {
+			waiting--
+		}
+	}
+	for _, r := range g.Replicas {
+		syncing := r.Server.Syncing && waiting > 0
 		// A negative time means that it has never been linked.
 		lasting := r.LinkDownTime < 0 || r.LinkDownTime > 2*time.Second
-		if r.Up() && r.Role != "master" && r.Follows.Port == g.Master.Addr.Port && !r.LinkUp && !r.Server.Syncing && lasting {
+		if r.Up() && r.Role != "master" && r.Follows.Port == g.Master.Addr.Port && !r.LinkUp && !syncing && lasting {
 			unlinked = append(unlinked, r.Addr)
 			f.add(Fault, status.Problem{
 				Code: "masterauth", Node: r.Addr,

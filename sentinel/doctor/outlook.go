@@ -66,8 +66,7 @@ func obstacle(s status.Sighting) (severity Severity, cause, remedy string) {
 	case spareMonitors(s) < 0 && amongSentinels:
 		return Warning, "the real Sentinels decide, until Pickets are the majority", "replace the remaining Sentinels one at a time"
 	case s.Monitor.Cluster.ID == "":
-		return Fault, "the monitors have not formed a cluster",
-			fmt.Sprintf("start at least %s for this group; they meet through its nodes, and must reach each other's ports", count(g.Quorum, "monitor"))
+		return Fault, "the monitors have not formed a cluster", foundingRemedy(g)
 	case spareMonitors(s) < 0 || !s.Monitor.Cluster.Majority:
 		return Fault, "too few monitors can agree", "start the missing monitors, or lower the quorum"
 	case g.Paused:
@@ -76,6 +75,8 @@ func obstacle(s status.Sighting) (severity Severity, cause, remedy string) {
 		return Warning, "a " + g.LastOperation().Kind + " is under way", "picket explain " + g.Name
 	case g.Master.Parked():
 		return Fault, "the master is parked", "picket explain " + g.Name
+	case slices.ContainsFunc(g.Problems, func(p status.Problem) bool { return hidesMaster(p, g) }):
+		return Fault, "the monitors cannot read the master", ""
 	case !g.Master.Up():
 		return Fault, "the master does not answer", "picket explain " + g.Name
 	case len(g.Replicas) == 0:
@@ -86,4 +87,20 @@ func obstacle(s status.Sighting) (severity Severity, cause, remedy string) {
 		return Fault, "no replica can be promoted", "bring a replica up and let it sync; picket status shows the state of each"
 	}
 	return Warning, "the monitors are still recording a change", "ask again in a few seconds"
+}
+
+func hidesMaster(p status.Problem, g *status.Group) bool {
+	return p.Code == "blind" && p.Node == g.Master.Addr
+}
+
+// foundingRemedy tells monitors that have not met from those that have, and cannot link.
+func foundingRemedy(g *status.Group) string {
+	switch {
+	case !g.Master.Up() && len(g.Peers) == 0:
+		return "monitors meet through the master, so make that readable first"
+	case slices.ContainsFunc(g.Peers, func(p status.Peer) bool { return !p.Connected }):
+		return "start the other monitors; each must reach the others at the address that they announce, and have the same password"
+	}
+	return fmt.Sprintf("start at least %s for this group. If they run, delete any sentinel myid line that was copied between their configs, "+
+		"and their state directories", count(g.Quorum, "monitor"))
 }
