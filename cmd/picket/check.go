@@ -2,9 +2,11 @@ package main
 
 import (
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/picket-ha/picket/sentinel/acl"
 	"github.com/picket-ha/picket/sentinel/api"
 	"github.com/picket-ha/picket/sentinel/certs"
 	"github.com/picket-ha/picket/sentinel/config"
@@ -65,9 +67,23 @@ func checkAccess(c *config.Config) error {
 	return nil
 }
 
+// warningsOf adds the lines that are valid, and do not do what their author would expect.
+func warningsOf(store *config.Store) []string {
+	c, warnings := &store.Config, slices.Clone(store.Warnings)
+	if users, err := c.NewUsers(api.Commands()); err == nil && c.Access.RequirePass != "" && users.Default().Line()[1] == "on" {
+		if _, ok := users.Authenticate(acl.DefaultName, c.Access.RequirePass); !ok {
+			warnings = append(warnings, `requirepass has no effect: a "user default" line sets other passwords, which stay valid. Delete that line`)
+		}
+	}
+	if c.AnnouncedPort() == 0 {
+		warnings = append(warnings, "Other monitors cannot reach this one, as it announces port 0. With tls-port, set tls-replication yes")
+	}
+	return warnings
+}
+
 func printConfig(p printer, store *config.Store) {
 	c := &store.Config
-	for _, warning := range store.Warnings {
+	for _, warning := range warningsOf(store) {
 		p.line("Warning: %s", warning)
 	}
 	p.line("The configuration is valid.")

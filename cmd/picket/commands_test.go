@@ -51,6 +51,22 @@ func TestCheckShowsTheGroupsAndWritesNothing(t *testing.T) {
 	}
 }
 
+func TestCheckWarnsOfLinesThatDoNotDoWhatTheySeem(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for text, want := range map[string]string{
+		"requirepass new\nuser default on >old +@all": "requirepass has no effect",
+		"port 0\nunixsocket s":                        "announces port 0",
+		"requirepass new\nuser default on >new +@all": "The configuration is valid",
+		"requirepass peers\nuser default off":         "The configuration is valid",
+	} {
+		var out bytes.Buffer
+		execute(t.Context(), []string{"check", "-"}, strings.NewReader(text), &out, &out)
+		if first, _, _ := strings.Cut(out.String(), "\n"); !strings.Contains(first, want) {
+			t.Errorf("%q: want %q, got %s", text, want, &out)
+		}
+	}
+}
+
 func TestArgumentsFindTheirCommand(t *testing.T) {
 	t.Chdir(t.TempDir())
 	expectRun(t, "", "", 1, "Usage:")
@@ -131,7 +147,7 @@ func TestRecoverGoesAheadOnlyWhenConfirmed(t *testing.T) {
 
 func TestAdoptSendsThePasswordFromAFile(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.WriteFile("password", []byte("secret\r\n"), 0o600))
+	must(t, os.WriteFile("password", []byte("\ufeffsecret\r\n"), 0o600))
 	view := status.Monitor{ID: "a", Groups: []*status.Group{{Name: "m"}}}
 	m := startFakeMonitor(t, view, map[string]string{"auth bob secret": "+OK", "PICKET ADOPT m ::1 6380": "+OK"})
 	expectRun(t, "adopt m [::1]:6380 --user bob --password-file password"+m.flag(), "", 0, "[::1]:6380 is adopted into m")
@@ -142,16 +158,17 @@ func TestAdoptSendsThePasswordFromAFile(t *testing.T) {
 
 func TestMistakesInArgumentsExitWith2(t *testing.T) {
 	for line, want := range map[string]string{
-		"status --nonsense":                "unknown flag",
-		"switchover":                       "Usage: picket switchover GROUP",
-		"switchover m --to nowhere":        "--to must be HOST:PORT",
-		"status --monitor a:b":             "a monitor must be HOST:PORT",
-		"pause m --for 0s":                 "at least 1ms",
-		"explain m latest":                 "must be a number",
-		"group":                            "add, set or remove",
-		"group set m auth-pass secret":     "--auth-pass-file",
-		"whom m":                           "--replicaof 127.0.0.1 0",
-		"whom m a:1 --password-file /none": "--replicaof 127.0.0.1 0",
+		"status --nonsense":                      "unknown flag",
+		"switchover":                             "Usage: picket switchover GROUP",
+		"switchover m --to nowhere":              "--to must be HOST:PORT",
+		"status --monitor a:b":                   "a monitor must be HOST:PORT",
+		"pause m --for 0s":                       "at least 1ms",
+		"explain m latest":                       "must be a number",
+		"group":                                  "add, set or remove",
+		"group set m auth-pass secret":           "--auth-pass-file",
+		"group set m --auth-pass-file /dev/null": "is empty",
+		"whom m":                                 "--replicaof 127.0.0.1 0",
+		"whom m a:1 --password-file /none":       "--replicaof 127.0.0.1 0",
 	} {
 		// Each fails before it connects.
 		expectRun(t, line, "", exitUsage, want)

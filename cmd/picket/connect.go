@@ -132,7 +132,11 @@ func parseAddr(what, text string) (status.Addr, error) {
 
 func readPassword(file string) (string, error) {
 	text, err := os.ReadFile(file)
-	return strings.TrimRight(string(text), "\r\n"), err
+	password := strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	if err == nil && password == "" {
+		err = fmt.Errorf("the password file %s is empty", file)
+	}
+	return password, err
 }
 
 // poll calls check, quickly at first, until it is done or fails.

@@ -95,7 +95,8 @@ const unconfirmed = "no monitor that watches it confirms the drain"
 // update returns the groups that have left since the last call.
 func (d *draining) update(groups []*status.Group) (moved []string) {
 	for _, g := range groups {
-		if d.holds(g, g.Master) {
+		// An operation that began before the drain may yet promote a node on the host.
+		if d.holds(g, g.Master) || g.Deciding() && d.hasNodeIn(g) {
 			d.Remaining[g.Name] = whyStill(g)
 			delete(d.Moved, g.Name)
 			continue
@@ -118,6 +119,9 @@ func (d *draining) hasNodeIn(g *status.Group) bool {
 }
 
 func whyStill(g *status.Group) string {
+	if g.Deciding() {
+		return "a " + g.LastOperation().Kind + " is under way"
+	}
 	for _, code := range []string{"paused", "master-down", "no-majority", "drained-master"} {
 		if i := slices.IndexFunc(g.Problems, func(p status.Problem) bool { return p.Code == code }); i >= 0 {
 			return g.Problems[i].Detail

@@ -107,3 +107,11 @@ func TestWhomParksUnlessAnotherNodeIsSurelyTheMaster(t *testing.T) {
 		}
 	}
 }
+
+func TestDrainWaitsForAnOperationThatMayPromoteANodeOnTheHost(t *testing.T) {
+	view := failedOver("m")
+	g := view.Groups[0]
+	g.Drained, g.History[0].Outcome = []string{nodeB.Host}, ""
+	m := startFakeMonitor(t, view, map[string]string{"PICKET DRAIN " + nodeB.Host: "*1\r\n$1\r\nm"})
+	expectRun(t, "drain --wait 1ms "+nodeB.Host+m.flag(), "", 1, "a failover is under way")
+}

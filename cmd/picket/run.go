@@ -111,7 +111,7 @@ func logStart(log *zap.Logger, store *config.Store) {
 	if c.Path != "" && !store.Rewrites() {
 		log.Info("The config file is left alone; changes are kept in the state directory")
 	}
-	for _, warning := range store.Warnings {
+	for _, warning := range warningsOf(store) {
 		log.Warn(warning)
 	}
 }

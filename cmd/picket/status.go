@@ -136,7 +136,7 @@ func printGroups(p printer, groups []*status.Group, outlooks []doctor.Outlook) {
 	for i, g := range groups {
 		linked, worst := 0, int64(-1)
 		for _, r := range g.Replicas {
-			if worst = max(worst, r.Lag); r.Lag >= 0 {
+			if worst = max(worst, r.Lag); r.Up() && r.LinkUp && r.Lag >= 0 {
 				linked++
 			}
 		}

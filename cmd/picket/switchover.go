@@ -84,12 +84,13 @@ func switchOver(c call, monitor *client.Client, before *status.Group, to status.
 	if c.asJSON {
 		err = c.json(op)
 	}
+	asked, _ := sameNode(c.ctx, op.To, cmp.Or(to, op.To))
 	switch {
 	case op.Outcome == "":
 		return fmt.Errorf("it has not ended after %s; picket explain tells how it does", patience)
 	case op.Outcome != failover.OutcomePromoted:
 		return fmt.Errorf("the %s was %s: %s", op.Kind, op.Outcome, cmp.Or(op.Reason, "see picket explain"))
-	case !to.IsZero() && op.To.Port != to.Port, op.To == op.From:
+	case !asked, op.To == op.From:
 		return fmt.Errorf("%s was promoted instead; picket explain tells why", op.To)
 	case !c.asJSON:
 		c.line("The master of %s is now %s, in place of %s. The %s took %s.", op.Group, good(op.To.String()), op.From, op.Kind, op.took())

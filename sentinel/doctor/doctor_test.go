@@ -84,7 +84,8 @@ func TestEachProblemHasItsCauseAndRemedy(t *testing.T) {
 		"fault missing-right|SLAVEOF": func(_ monitor, g group) {
 			g.Problems = []status.Problem{{Code: "missing-right", Detail: "it denies SLAVEOF"}}
 		},
-		"fault not-ready|there is no replica": func(_ monitor, g group) { g.Ready, g.Replicas = false, nil },
+		`warning not-ready|picket resume 'it'\''s $(x)'`: func(_ monitor, g group) { g.Name, g.Ready, g.Paused = "it's $(x)", false, true },
+		"fault not-ready|there is no replica":            func(_ monitor, g group) { g.Ready, g.Replicas = false, nil },
 		"fault not-ready|priority 0": func(_ monitor, g group) {
 			g.Ready, g.Replicas[0].Priority, g.Replicas[1].Priority = false, 0, 0
 		},

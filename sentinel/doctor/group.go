@@ -55,11 +55,11 @@ func withRemedy(problem status.Problem, s status.Sighting) status.Problem {
 			problem.Detail, problem.Remedy = "this monitor has joined no cluster yet", foundingRemedy(g)
 		}
 	case "master-down":
-		problem.Remedy = cmp.Or(problem.Remedy, "start it; picket explain "+g.Name+" shows what the monitors did")
+		problem.Remedy = cmp.Or(problem.Remedy, "start it; picket explain "+status.ShellWord(g.Name)+" shows what the monitors did")
 	case "drained-master":
-		problem.Remedy = cmp.Or(problem.Remedy, "give the group a replica on another host, or picket undrain "+problem.Node.Host)
+		problem.Remedy = cmp.Or(problem.Remedy, "give the group a replica on another host, or picket undrain "+status.ShellWord(problem.Node.Host))
 	case "parked":
-		problem.Remedy += fmt.Sprintf(": redis-cli -h %s -p %d SLAVEOF NO ONE", problem.Node.Host, problem.Node.Port)
+		problem.Remedy += fmt.Sprintf(": redis-cli -h %s -p %d SLAVEOF NO ONE", status.ShellWord(problem.Node.Host), problem.Node.Port)
 	}
 	return problem
 }
@@ -142,7 +142,7 @@ func (f *findings) checkSettings(s status.Sighting) {
 		if len(holders) > 1 {
 			f.add(Warning, status.Problem{
 				Code: "settings-differ", Detail: setting.name + " is " + spread(holders),
-				Remedy: fmt.Sprintf("picket group set %s %s VALUE", g.Name, setting.name),
+				Remedy: fmt.Sprintf("picket group set %s %s VALUE", status.ShellWord(g.Name), setting.name),
 			}, nil)
 		}
 	}

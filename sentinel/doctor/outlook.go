@@ -60,7 +60,7 @@ func promotable(g *status.Group) (n int) {
 
 // obstacle names the first thing to put right in a group that is not ready.
 func obstacle(s status.Sighting) (severity Severity, cause, remedy string) {
-	g := s.Group
+	g, name := s.Group, status.ShellWord(s.Group.Name)
 	amongSentinels := slices.ContainsFunc(g.Peers, func(p status.Peer) bool { return p.Sentinel })
 	switch {
 	case spareMonitors(s) < 0 && amongSentinels:
@@ -70,15 +70,15 @@ func obstacle(s status.Sighting) (severity Severity, cause, remedy string) {
 	case spareMonitors(s) < 0 || !s.Monitor.Cluster.Majority:
 		return Fault, "too few monitors can agree", "start the missing monitors, or lower the quorum"
 	case g.Paused:
-		return Warning, "the group is paused", "picket resume " + g.Name
+		return Warning, "the group is paused", "picket resume " + name
 	case g.Deciding():
-		return Warning, "a " + g.LastOperation().Kind + " is under way", "picket explain " + g.Name
+		return Warning, "a " + g.LastOperation().Kind + " is under way", "picket explain " + name
 	case g.Master.Parked():
-		return Fault, "the master is parked", "picket explain " + g.Name
+		return Fault, "the master is parked", "picket explain " + name
 	case slices.ContainsFunc(g.Problems, func(p status.Problem) bool { return hidesMaster(p, g) }):
 		return Fault, "the monitors cannot read the master", ""
 	case !g.Master.Up():
-		return Fault, "the master does not answer", "picket explain " + g.Name
+		return Fault, "the master does not answer", "picket explain " + name
 	case len(g.Replicas) == 0:
 		return Fault, "there is no replica", fmt.Sprintf("start a server with --replicaof %s %d", g.Master.Addr.Host, g.Master.Addr.Port)
 	case !slices.ContainsFunc(g.Replicas, func(n status.Node) bool { return n.Priority != 0 }):
