@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/picket-ha/picket/internal/client"
+	"github.com/picket-ha/picket/internal/glob"
 	"github.com/picket-ha/picket/internal/status"
 )
 
@@ -114,4 +115,18 @@ func TestDrainWaitsForAnOperationThatMayPromoteANodeOnTheHost(t *testing.T) {
 	g.Drained, g.History[0].Outcome = []string{nodeB.Host}, ""
 	m := startFakeMonitor(t, view, map[string]string{"PICKET DRAIN " + nodeB.Host: "*1\r\n$1\r\nm"})
 	expectRun(t, "drain --wait 1ms "+nodeB.Host+m.flag(), "", 1, "a failover is under way")
+}
+
+func TestDoctorTellsACopiedIDFromASecondAddress(t *testing.T) {
+	view := status.Monitor{ID: "a", Inspection: status.Inspection{Started: time.Now()}}
+	first, alias := startFakeMonitor(t, view, map[string]string{}), startFakeMonitor(t, view, map[string]string{})
+	view.Inspection.Started = view.Inspection.Started.Add(time.Second)
+	copied := startFakeMonitor(t, view, map[string]string{})
+	expectRun(t, "doctor"+first.flag()+alias.flag(), "", 0, "0 faults")
+	expectRun(t, "doctor"+first.flag()+copied.flag(), "", 1, "FAULT same-id")
+}
+
+func TestPauseTakesAGroupsNameBeforeAPattern(t *testing.T) {
+	m := startFakeMonitor(t, failedOver("a[1]"), map[string]string{"PICKET PAUSE " + glob.Quote("a[1]") + " 0": "*1\r\n$4\r\na[1]"})
+	expectRun(t, "pause a[1]"+m.flag(), "", 0, "Paused until resumed: a[1]")
 }

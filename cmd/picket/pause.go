@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/picket-ha/picket/internal/client"
+	"github.com/picket-ha/picket/internal/glob"
 )
 
 func newPauseCommand() *cobra.Command {
@@ -27,8 +28,8 @@ func newPauseCommand() *cobra.Command {
 			}
 			until = "until " + clock(time.Now().Add(*length))
 		}
-		return changeGroups(c, "Paused "+until, func(monitor *client.Client) ([]string, error) {
-			return monitor.Pause(c.ctx, c.args[0], *length)
+		return changeGroups(c, "Paused "+until, func(monitor *client.Client, pattern string) ([]string, error) {
+			return monitor.Pause(c.ctx, pattern, *length)
 		})
 	})
 }
@@ -40,17 +41,23 @@ func newResumeCommand() *cobra.Command {
 		Example: "  picket resume '*'",
 		Args:    cobra.ExactArgs(1),
 	}, func(c call) error {
-		return changeGroups(c, "Resumed", func(monitor *client.Client) ([]string, error) { return monitor.Resume(c.ctx, c.args[0]) })
+		return changeGroups(c, "Resumed", func(monitor *client.Client, pattern string) ([]string, error) {
+			return monitor.Resume(c.ctx, pattern)
+		})
 	})
 }
 
-func changeGroups(c call, result string, change func(*client.Client) ([]string, error)) error {
+func changeGroups(c call, result string, change func(monitor *client.Client, pattern string) ([]string, error)) error {
 	survey, err := c.inMajority()
 	if err != nil {
 		return err
 	}
 	defer survey.Close()
-	names, err := change(survey.Best().Client)
+	monitor, pattern := survey.Best(), c.args[0]
+	if monitor.Status.Group(pattern) != nil {
+		pattern = glob.Quote(pattern)
+	}
+	names, err := change(monitor.Client, pattern)
 	switch {
 	case err != nil:
 		return err

@@ -145,7 +145,7 @@ func (s *Survey) tidy() *Survey {
 		for _, m := range s.Members {
 			switch {
 			case (m.Err == nil) != answering:
-			case m.ID == "" || !slices.ContainsFunc(kept, func(other *Member) bool { return other.ID == m.ID }):
+			case m.ID == "" || !slices.ContainsFunc(kept, m.isSameAs):
 				kept = append(kept, m)
 			case m.Client != nil:
 				m.Client.Close()
@@ -155,6 +155,11 @@ func (s *Survey) tidy() *Survey {
 	slices.SortFunc(kept, func(a, b *Member) int { return strings.Compare(a.Addr.String(), b.Addr.String()) })
 	s.Members = kept
 	return s
+}
+
+// isSameAs tells one monitor from two that were given the same id.
+func (m *Member) isSameAs(other *Member) bool {
+	return m.ID == other.ID && (m.Err != nil || m.Status.Inspection.Started.Equal(other.Status.Inspection.Started))
 }
 
 func (s *Survey) failures() (err error) {

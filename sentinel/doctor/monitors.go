@@ -24,6 +24,7 @@ func (f *findings) checkMonitors(views []status.Monitor) {
 			problem.Node = view.Inspection.Addr
 			f.add(severityOf(problem), problem, view)
 		}
+		f.checkID(view, views[:i])
 		f.checkSeats(view)
 		f.checkPassword(view)
 		f.checkCertificates(view)
@@ -33,6 +34,15 @@ func (f *findings) checkMonitors(views []status.Monitor) {
 		f.add(Warning, status.Problem{Code: "monitor-versions-differ", Detail: "Picket is " + spread(versions), Remedy: "finish the upgrade"}, nil)
 	}
 	f.checkHosts(views)
+}
+
+func (f *findings) checkID(view *status.Monitor, others []status.Monitor) {
+	if i := slices.IndexFunc(others, func(other status.Monitor) bool { return other.ID == view.ID }); i >= 0 {
+		f.add(Fault, status.Problem{
+			Code: "same-id", Node: view.Inspection.Addr, Detail: "it has the id of " + others[i].Name() + ", so the two count as one",
+			Remedy: "stop it, delete its sentinel myid line and its state directory, and start it. Each monitor needs a config file of its own",
+		}, nil)
+	}
 }
 
 func (f *findings) checkSeats(view *status.Monitor) {

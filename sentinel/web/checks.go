@@ -78,29 +78,28 @@ func unavailable(format string, args ...any) error {
 
 // checked returns what a check asks about, unless this monitor may be behind.
 func (s *Server) checked(r request) (*status.Group, status.Addr, error) {
-	addr, err := checkedNode(r)
-	if err != nil {
-		return nil, addr, err
-	}
 	// IsCurrent comes first: it is what notices a stall, and voids the snapshot from before it.
 	name := r.URL.Query().Get("group")
 	current := s.backend.IsCurrent(name)
 	g, watched := s.backend.Group(name)
 	if !watched {
-		return nil, addr, api.ErrNoSuchGroup
+		return nil, status.Addr{}, api.ErrNoSuchGroup
 	}
-	if !current || !g.Current {
-		return nil, addr, api.ErrStale
+	addr, err := checkedNode(r, g)
+	if err == nil && (!current || !g.Current) {
+		err = api.ErrStale
 	}
-	return g, addr, nil
+	return g, addr, err
 }
 
 // checkedNode reads the node from the query, or from the header of HAProxy's "http-check send-state".
-func checkedNode(r request) (status.Addr, error) {
-	text := r.URL.Query().Get("node")
-	if text == "" {
+func checkedNode(r request, g *status.Group) (status.Addr, error) {
+	text, header := r.URL.Query().Get("node"), r.Header.Get("X-Haproxy-Server-State")
+	if !r.URL.Query().Has("node") && header == "" {
+		text = nodeBeside(r, g)
+	} else if text == "" {
 		state := map[string]string{}
-		for field := range strings.SplitSeq(r.Header.Get("X-Haproxy-Server-State"), ";") {
+		for field := range strings.SplitSeq(header, ";") {
 			key, value, _ := strings.Cut(strings.TrimSpace(field), "=")
 			state[key] = value
 		}
@@ -111,4 +110,15 @@ func checkedNode(r request) (status.Addr, error) {
 		return addr, refuse(http.StatusBadRequest, "name the node, as node=HOST:PORT")
 	}
 	return addr, nil
+}
+
+// nodeBeside returns the group's only node at the IP address that was dialled. Most balancers, nginx among them,
+// send every server's host the same request.
+func nodeBeside(r request, g *status.Group) string {
+	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	nodes := slices.DeleteFunc(g.Nodes(), func(n status.Node) bool { return !ok || !local.IP.Equal(net.ParseIP(n.Addr.Host)) })
+	if len(nodes) != 1 {
+		return ""
+	}
+	return nodes[0].Addr.String()
 }

@@ -1,6 +1,9 @@
 package web
 
 import (
+	"context"
+	"net"
+	"net/http"
 	"testing"
 	"time"
 )
@@ -21,6 +24,22 @@ func TestChecksPassOnlyForANodeInThatRole(t *testing.T) {
 	f.expect(404, "GET /check/master?group=other&node=10.0.0.1:1")
 	f.expect(400, "GET /check/master?group=g")
 	f.expect(200, "GET /check/master?group=g", header("X-Haproxy-Server-State", "UP 2/3; address=10.0.0.1; port=1; name=a/b"))
+}
+
+func TestACheckThatNamesNoNodeIsForTheOneOnTheHostThatWasDialled(t *testing.T) {
+	dialled := func(ip string) option {
+		return func(r *http.Request) {
+			*r = *r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP(ip)}))
+		}
+	}
+	f := newFixture(t, nil)
+	f.expect(400, "GET /check/master?group=g", dialled("10.0.0.1"))
+	f.groups[0].Replicas[0].Addr.Host = "10.0.0.2"
+	f.expect(200, "GET /check/master?group=g", dialled("10.0.0.1"))
+	f.expect(503, "GET /check/master?group=g", dialled("10.0.0.2"))
+	f.expect(200, "GET /check/replica?group=g", dialled("10.0.0.2"))
+	f.expect(400, "GET /check/master?group=g", dialled("10.0.0.3"))
+	f.expect(400, "GET /check/master?group=g&node=", dialled("10.0.0.1"))
 }
 
 func TestChecksFailOnAnyDoubt(t *testing.T) {
