@@ -75,8 +75,8 @@ func TestClaimedLengthsAllocateNothing(t *testing.T) {
 	r := NewReader(strings.NewReader("*1000000\r\n$1000000000\r\nabc"))
 	defer r.Release()
 	_, err := r.Read(Limits{Words: 1 << 30, WordBytes: 1 << 30, RequestBytes: 1 << 30})
-	if !errors.Is(err, io.EOF) || len(r.buffer) != bufferBytes || cap(r.spans) > keptWords {
-		t.Errorf("holding %d bytes and %d words after %v", len(r.buffer), cap(r.spans), err)
+	if !errors.Is(err, io.EOF) || len(r.buffer) != bufferBytes || cap(r.parser.words) > keptWords {
+		t.Errorf("holding %d bytes and %d words after %v", len(r.buffer), cap(r.parser.words), err)
 	}
 }
 
