@@ -26,6 +26,9 @@ func newCheckCommand() *cobra.Command {
 			if args[0] == "-h" || args[0] == "--help" {
 				return cmd.Help()
 			}
+			if isProxyFile(args[0]) {
+				return checkProxyFile(newPrinter(cmd.OutOrStdout()), args)
+			}
 			store, _, err := load(args, cmd.InOrStdin())
 			if err != nil {
 				return err

@@ -77,7 +77,7 @@ func newRootCommand() *cobra.Command {
 	addSection(root, "Steer", newSwitchoverCommand(), newDrainCommand(), newUndrainCommand(), newPauseCommand(),
 		newResumeCommand(), newGroupCommand())
 	addSection(root, "Repair", newAdoptCommand(), newForgetCommand(), newRecoverCommand())
-	root.AddCommand(newCheckCommand(), newDemoCommand(), newVersionCommand())
+	root.AddCommand(newProxyCommand(), newCheckCommand(), newDemoCommand(), newVersionCommand())
 	root.InitDefaultHelpCmd()
 	root.InitDefaultHelpFlag()
 	return root

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -27,11 +28,12 @@ type Network interface {
 	Enter(f func() error) error
 }
 
-// Spec describes a process that is run as "Program CONFIG-FILE Args...".
+// Spec describes a process that is run as "Program Command... CONFIG-FILE Args...".
 type Spec struct {
 	// Name is unique in the sandbox.
 	Name    string
 	Program string
+	Command []string
 	Args    []string
 	// Env is added to the environment.
 	Env []string
@@ -118,7 +120,7 @@ func (p *Process) Launch() error {
 	}
 	defer log.Close()
 
-	cmd := exec.Command(p.Program, append([]string{p.ConfigPath}, p.Args...)...)
+	cmd := exec.Command(p.Program, slices.Concat(p.Command, []string{p.ConfigPath}, p.Args)...)
 	cmd.Dir = filepath.Dir(p.ConfigPath)
 	cmd.Env = append(cmd.Environ(), p.Env...)
 	cmd.Stdout, cmd.Stderr = log, log

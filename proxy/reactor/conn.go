@@ -1,0 +1,238 @@
+package reactor
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+// sealBytes is how much is encrypted at a time.
+const sealBytes = 64 << 10
+
+// Handler is told what happens on a connection.
+type Handler interface {
+	// Received gets all input that it has not used yet, and returns how much it used. The bytes are only lent.
+	Received(input []byte) (used int)
+	// Drained says that output which had to wait has all been written.
+	Drained()
+	// Ended says that no more input will come. After io.EOF the peer may still be reading, and if it then
+	// goes away Ended is called again. After any other error the handler must Close.
+	Ended(err error)
+}
+
+// Conn is a socket in a loop.
+type Conn struct {
+	// Queued counts the bytes given to Write, and Sent those that may have reached the peer.
+	Queued, Sent uint64
+
+	loop    *Loop
+	fd      int
+	tls     *tls.Conn
+	handler Handler
+	// sealed is the encrypted output that the socket has not taken yet.
+	in, out, sealed queue
+
+	dirty, paused, ended, closed bool
+	// full: the socket takes no more for now. broken: it never will.
+	full, broken bool
+}
+
+// Adopt serves a socket from now on, or closes it and says why.
+func (l *Loop) Adopt(s *Socket, handler Handler) (*Conn, error) {
+	fd, err := s.detach()
+	if err != nil {
+		return nil, err
+	}
+	if err := l.poller.add(fd); err != nil {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	c := &Conn{loop: l, fd: fd, tls: s.tls, handler: handler}
+	s.transport.adopted = c
+	for len(l.conns) <= fd {
+		l.conns = append(l.conns, nil)
+	}
+	l.conns[fd] = c
+	if c.tls != nil {
+		// The handshake may have read ahead.
+		c.readSoon()
+	}
+	return c, nil
+}
+
+func (c *Conn) handle(e event) {
+	if e.writable {
+		c.write()
+	}
+	switch {
+	case c.closed:
+	case c.ended && e.hungUp:
+		c.handler.Ended(net.ErrClosed)
+	case !c.ended && (e.readable || e.hungUp):
+		c.read()
+	}
+}
+
+func (c *Conn) read() {
+	var n int
+	var err error
+	if c.tls == nil {
+		n, err = readSocket(c.fd, c.loop.scratch)
+	} else {
+		n, err = c.decrypt(c.loop.scratch)
+	}
+	if n > 0 {
+		c.deliver(c.loop.scratch[:n])
+	}
+	if err != nil && !errors.Is(err, errNoInput) && !c.closed {
+		c.ended = true
+		c.watch()
+		c.handler.Ended(err)
+	}
+}
+
+// decrypt fills p if it can. The kernel knows nothing of what crypto/tls still holds, so if there may be more,
+// another read is arranged.
+func (c *Conn) decrypt(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var read int
+		read, err = c.tls.Read(p[n:])
+		n += read
+	}
+	if err == nil {
+		c.readSoon()
+	}
+	return n, err
+}
+
+func (c *Conn) readSoon() { c.loop.Post(func() { c.handle(event{readable: !c.paused}) }) }
+
+func (c *Conn) deliver(input []byte) {
+	if c.in.len() > 0 {
+		c.in.add(&c.loop.Buffers, input)
+		c.Redeliver()
+	} else if used := c.handler.Received(input); used < len(input) && !c.closed {
+		c.in.add(&c.loop.Buffers, input[used:])
+	}
+}
+
+// Redeliver calls Received with the input that it left. It must not be called from Received.
+func (c *Conn) Redeliver() {
+	if used := c.handler.Received(c.in.bytes()); !c.closed {
+		c.in.take(&c.loop.Buffers, used)
+	}
+}
+
+// Pause stops or restarts the reading of input.
+func (c *Conn) Pause(paused bool) {
+	if paused = paused && !c.broken; paused == c.paused || c.closed {
+		return
+	}
+	c.paused = paused
+	c.watch()
+	if !paused && c.tls != nil {
+		c.readSoon()
+	}
+}
+
+func (c *Conn) watch() {
+	if err := c.loop.poller.watch(c.fd, !c.paused && !c.ended, c.full); err != nil {
+		c.abandon(err)
+	}
+}
+
+// abandon reports an error later, as the handler may be in the middle of something.
+func (c *Conn) abandon(err error) {
+	c.loop.Post(func() {
+		if !c.closed {
+			c.handler.Ended(err)
+		}
+	})
+}
+
+// Write queues output, which leaves at the end of the round.
+func (c *Conn) Write(output []byte) {
+	c.Queued += uint64(len(output))
+	if !c.closed && !c.broken {
+		c.out.add(&c.loop.Buffers, output)
+		c.touch()
+	}
+}
+
+func (c *Conn) touch() {
+	if !c.dirty {
+		c.dirty = true
+		c.loop.dirty = append(c.loop.dirty, c)
+	}
+}
+
+// Backlog counts the bytes that wait to be written.
+func (c *Conn) Backlog() int { return c.out.len() + c.sealed.len() }
+
+// Flush writes what the socket takes, without waiting for the end of the round.
+func (c *Conn) Flush() {
+	if !c.full {
+		c.write()
+	}
+}
+
+func (c *Conn) write() {
+	if c.closed {
+		return
+	}
+	err := c.writeAll()
+	if full := errors.Is(err, unix.EAGAIN); full != c.full {
+		c.full = full
+		if c.watch(); err == nil {
+			c.handler.Drained()
+		}
+	}
+	if err != nil && !c.full {
+		// What the peer sent before it went is still to be read, and the read then fails too.
+		c.broken, c.out, c.sealed = true, queue{}, queue{}
+		if c.Pause(false); c.ended {
+			c.abandon(err)
+		}
+	}
+}
+
+func (c *Conn) writeAll() error {
+	for c.Backlog() > 0 {
+		from := &c.out
+		if c.tls != nil {
+			if err := c.seal(); err != nil {
+				return err
+			}
+			from = &c.sealed
+		}
+		n, err := unix.Write(c.fd, from.bytes())
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return err
+		}
+		if from.take(&c.loop.Buffers, max(n, 0)); c.tls == nil {
+			c.Sent += uint64(max(n, 0))
+		}
+	}
+	return nil
+}
+
+func (c *Conn) seal() error {
+	if c.sealed.len() > 0 {
+		return nil
+	}
+	n, err := c.tls.Write(c.out.bytes()[:min(c.out.len(), sealBytes)])
+	c.out.take(&c.loop.Buffers, n)
+	c.Sent += uint64(n)
+	return err
+}
+
+// Close drops the connection, with any output that is not written yet. The handler hears no more.
+func (c *Conn) Close() {
+	if !c.closed {
+		c.closed, c.loop.conns[c.fd] = true, nil
+		c.in, c.out, c.sealed = queue{}, queue{}, queue{}
+		_ = unix.Close(c.fd)
+	}
+}

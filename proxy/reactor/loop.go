@@ -1,0 +1,157 @@
+// Package reactor serves many sockets from one goroutine. All that arrives in one round is handled before anything
+// is written, so that many clients' requests leave in one system call, and handlers need no locks.
+package reactor
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	scratchBytes = 256 << 10
+	maxEvents    = 512
+	// staleAfter is how long a round may take before the sockets are looked at once more. A request that is
+	// written to a connection whose end has been missed can never be sent again.
+	staleAfter = time.Millisecond
+)
+
+// event is what the kernel reports about one socket.
+type event struct {
+	fd                         int
+	readable, writable, hungUp bool
+}
+
+// Loop runs handlers and posted functions, one at a time. Only Post and After may be called from other goroutines.
+type Loop struct {
+	// Now is when the round began, counted from Epoch.
+	Now     time.Duration
+	Buffers Buffers
+
+	poller  *poller
+	conns   []*Conn // by descriptor
+	dirty   []*Conn
+	scratch []byte
+	stopped bool
+	// wake is a pipe that interrupts the wait.
+	wake [2]int
+
+	mu     sync.Mutex
+	posted []func()
+	closed bool
+}
+
+// Epoch is the origin of every Loop's Now.
+var Epoch = time.Now()
+
+// New returns a loop that has yet to Run.
+func New() (*Loop, error) {
+	l := &Loop{scratch: make([]byte, scratchBytes), Now: time.Since(Epoch)}
+	var err error
+	if l.poller, err = newPoller(); err != nil {
+		return nil, err
+	}
+	if err := unix.Pipe(l.wake[:]); err != nil {
+		l.poller.close()
+		return nil, err
+	}
+	err = errors.Join(unix.SetNonblock(l.wake[0], true), unix.SetNonblock(l.wake[1], true), l.poller.add(l.wake[0]))
+	if err != nil {
+		l.release()
+		return nil, err
+	}
+	return l, nil
+}
+
+// Run returns after Stop. In each round it calls settle after the handlers, and before it writes.
+func (l *Loop) Run(settle func()) error {
+	defer l.release()
+	for !l.stopped {
+		if err := l.poll(true); err != nil {
+			return err
+		}
+		if time.Since(Epoch)-l.Now > staleAfter {
+			if err := l.poll(false); err != nil {
+				return err
+			}
+		}
+		for settle(); len(l.dirty) > 0; settle() {
+			l.flush()
+		}
+	}
+	return nil
+}
+
+func (l *Loop) poll(block bool) error {
+	events, err := l.poller.wait(block)
+	if err != nil && !errors.Is(err, unix.EINTR) {
+		return err
+	}
+	l.Now = time.Since(Epoch)
+	woken := false
+	for _, e := range events {
+		if e.fd == l.wake[0] {
+			woken = true
+		} else if c := l.conns[e.fd]; c != nil {
+			c.handle(e)
+		}
+	}
+	// Last, so that a socket adopted here does not get the events of a closed one with the same descriptor.
+	if woken {
+		_, _ = unix.Read(l.wake[0], l.scratch)
+		l.runPosted(false)
+	}
+	return nil
+}
+
+func (l *Loop) flush() {
+	for i := 0; i < len(l.dirty); i++ {
+		c := l.dirty[i]
+		c.dirty, l.dirty[i] = false, nil
+		c.Flush()
+	}
+	l.dirty = l.dirty[:0]
+}
+
+func (l *Loop) runPosted(last bool) {
+	l.mu.Lock()
+	posted := l.posted
+	l.posted, l.closed = nil, last
+	l.mu.Unlock()
+	for _, f := range posted {
+		f()
+	}
+}
+
+// Post has the loop call f. It reports false if the loop has ended, and f will never run.
+func (l *Loop) Post(f func()) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return false
+	}
+	if l.posted = append(l.posted, f); len(l.posted) == 1 {
+		_, _ = unix.Write(l.wake[1], []byte{0})
+	}
+	return true
+}
+
+// After posts f once the delay has passed.
+func (l *Loop) After(delay time.Duration, f func()) { time.AfterFunc(delay, func() { l.Post(f) }) }
+
+// Stop ends the loop after this round, and closes its connections.
+func (l *Loop) Stop() { l.stopped = true }
+
+func (l *Loop) release() {
+	l.runPosted(true)
+	for _, c := range l.conns {
+		if c != nil {
+			c.Close()
+		}
+	}
+	l.poller.close()
+	_ = unix.Close(l.wake[0])
+	_ = unix.Close(l.wake[1])
+}
