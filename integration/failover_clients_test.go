@@ -11,7 +11,7 @@ import (
 
 func TestFailoverClientRidesThrough(t *testing.T) {
 	t.Parallel()
-	c := harness.New(t, harness.Options{})
+	c := newFilled(t, harness.Options{}, grantPauseBeforeRedis7)
 	client := redis.NewFailoverClient(&redis.FailoverOptions{
 		MasterName:    c.Name,
 		SentinelAddrs: c.MonitorAddrs(),
