@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -31,64 +32,37 @@ func awkwardKeys() []string {
 	return keys
 }
 
-// twemproxyPool is a pool without its listen line, and the node behind each server of its spec.
-type twemproxyPool struct {
-	spec  shard.Spec
-	nodes []*harness.Node
-	yaml  string
-}
-
-func (p *twemproxyPool) add(node *harness.Node, line, name string, weight int) {
-	p.spec.Servers = append(p.spec.Servers, shard.Server{Name: name, Weight: weight})
-	p.nodes = append(p.nodes, node)
-	p.yaml += "    - " + line + "\n"
-}
-
-// twemproxyPools has each hash with each distribution, over named, unnamed and many servers.
-func twemproxyPools(c *harness.Cluster, socket string) (pools []*twemproxyPool) {
-	node := func(i int) *harness.Node { return c.Groups[i%len(c.Groups)].Nodes[0] }
-	// This pool comes first because twemproxy selects no database on a Unix socket.
-	local := &twemproxyPool{yaml: "  redis: true\n  servers:\n"}
-	local.add(node(0), socket+":2", shard.DefaultName(socket, 0), 2)
-	local.add(node(1), node(1).Addr().String()+":1 other", "other", 1)
-	pools = append(pools, local)
+// twemproxyPools has each hash with each distribution, over named, unnamed and many servers. None has a listen line.
+func twemproxyPools(c *harness.Cluster, socket string) []string {
+	addr := func(i int) string { return c.Groups[i%len(c.Groups)].Nodes[0].Addr().String() }
+	named, unnamed, many := "  hash_tag: \"{}\"\n  servers:\n", "  servers:\n", "  hash_tag: \"$$\"\n  servers:\n"
+	for i, name := range []string{"zeta", "b", "alpha", "é"} {
+		named += fmt.Sprintf("    - %s:%d %s\n", addr(i), 1+i*i, name)
+		unnamed += fmt.Sprintf("    - %s:1\n", addr(i))
+	}
+	// With 25 servers, single precision gives each fewer points.
+	for i := range 25 {
+		many += fmt.Sprintf("    - %s:1 s%d\n", addr(i), i)
+	}
+	// The first pool has database 0, as twemproxy selects no other on a Unix socket.
+	pools := []string{fmt.Sprintf("  servers:\n    - %s:2\n    - %s:1 other\n", socket, addr(1)), many}
 	for _, hash := range shard.Hashes() {
 		for _, distribution := range []string{shard.Ketama, shard.Modula} {
-			pool := func(tag string) *twemproxyPool {
-				p := &twemproxyPool{spec: shard.Spec{Distribution: distribution, Hash: hash, HashTag: tag}}
-				p.yaml = fmt.Sprintf("  redis: true\n  hash: %s\n  distribution: %s\n", hash, distribution)
-				if tag != "" {
-					p.yaml += fmt.Sprintf("  hash_tag: %q\n", tag)
-				}
-				p.yaml += "  servers:\n"
-				pools = append(pools, p)
-				return p
-			}
-			named, unnamed, many := pool("{}"), pool(""), pool("$$")
-			for i, name := range []string{"zeta", "b", "alpha", "é"} {
-				named.add(node(i), fmt.Sprintf("%s:%d %s", node(i).Addr(), 1+i*i, name), name, 1+i*i)
-			}
-			for i := range c.Groups {
-				addr := node(i).Addr()
-				unnamed.add(node(i), addr.String()+":1", shard.DefaultName(addr.Host, addr.Port), 1)
-			}
-			// With 25 servers, single precision gives each fewer points.
-			for i := range 25 {
-				many.add(node(i), fmt.Sprintf("%s:1 s%d", node(i).Addr(), i), fmt.Sprint("s", i), 1)
-			}
+			rules := fmt.Sprintf("  hash: %s\n  distribution: %s\n", hash, distribution)
+			pools = append(pools, rules+named, rules+unnamed)
 		}
 	}
 	return pools
 }
 
 // poolsFile gives each pool a database of its own and a port.
-func poolsFile(t *testing.T, c *harness.Cluster, pools []*twemproxyPool) (yaml string, addrs []string) {
+func poolsFile(t *testing.T, c *harness.Cluster, pools []string) (yaml string, addrs []string) {
 	var file strings.Builder
 	for i, pool := range pools {
 		port, err := c.Sandbox.FreePort()
 		harness.Check(t, err)
 		addrs = append(addrs, fmt.Sprint("127.0.0.1:", port))
-		fmt.Fprintf(&file, "pool%d:\n  listen: %s\n  redis_db: %d\n%s", i, addrs[i], i, pool.yaml)
+		fmt.Fprintf(&file, "pool%d:\n  listen: %s\n  redis: true\n  redis_db: %d\n%s", i, addrs[i], i, pool)
 	}
 	return file.String(), addrs
 }
@@ -112,7 +86,7 @@ func writeThroughTwemproxy(t *testing.T, addr string, keys []string) {
 	}
 }
 
-func TestKeysAreWhereTwemproxyPutsThem(t *testing.T) {
+func TestPicketFindsEveryKeyThatTwemproxyWrote(t *testing.T) {
 	t.Parallel()
 	c := harness.Prepare(t, harness.Options{Groups: 4, Nodes: 1, Monitors: harness.None, Auth: harness.NoAuth,
 		NodeConfig: harness.Lines{harness.All: {"databases 100"}}})
@@ -123,21 +97,24 @@ func TestKeysAreWhereTwemproxyPutsThem(t *testing.T) {
 	yaml, addrs := poolsFile(t, c, pools)
 	c.Twemproxy(yaml)
 
+	// Picket reads the same file, but for the ports.
+	proxy := c.PrepareProxy(harness.ProxyOptions{})
+	yaml, picketAddrs := poolsFile(t, c, pools)
+	harness.Check(t, os.WriteFile(proxy.ConfigPath, []byte(yaml), 0o600))
+	harness.Check(t, proxy.Launch())
+
 	for db, pool := range pools {
 		writeThroughTwemproxy(t, addrs[db], keys)
-		placement, err := shard.New(pool.spec)
-		harness.Check(t, err)
-		owned := map[*harness.Node][]string{}
-		for _, key := range keys {
-			node := pool.nodes[placement.Owner([]byte(key))]
-			owned[node] = append(owned[node], key)
-		}
-		for node, keys := range owned {
-			client := redis.NewClient(&redis.Options{Addr: node.Addr().String(), DB: db})
-			found, err := client.Exists(t.Context(), keys...).Result()
-			client.Close()
-			if err != nil || int(found) != len(keys) {
-				t.Errorf("%s has %d of its %d keys (%v) with:\n%s", node, found, len(keys), err, pool.yaml)
+		client := redis.NewClient(&redis.Options{Addr: picketAddrs[db], ReadTimeout: harness.Patience})
+		var values []any
+		harness.Eventually(t, "Picket to serve", func() (err error) {
+			values, err = client.MGet(t.Context(), keys...).Result()
+			return err
+		})
+		client.Close()
+		for i, key := range keys {
+			if values[i] != "v"+key {
+				t.Fatalf("%q is %v through Picket, with:\n%s", key, values[i], pool)
 			}
 		}
 	}

@@ -38,6 +38,7 @@ type pool struct {
 	// routing is the last of routings, the others of which still have requests.
 	routing  *routing
 	routings []*routing
+	placing
 
 	commands     *commands
 	commandIDs   map[string]int

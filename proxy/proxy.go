@@ -32,7 +32,7 @@ func New(log *zap.Logger) *Proxy {
 	return &Proxy{log: log, pools: map[string]*pool{}, failed: make(chan error, 1)}
 }
 
-// Apply starts, changes and drains pools to match the configs. A pool keeps its clients unless its listen or
+// Apply starts, changes and drains pools to match the configs. A pool keeps its clients unless its listen, placement or
 // redis_db changes, or it gains or loses its sentinels. If a pool cannot start, the others are still applied.
 func (x *Proxy) Apply(configs []*config.Pool) error {
 	x.mu.Lock()
@@ -40,7 +40,8 @@ func (x *Proxy) Apply(configs []*config.Pool) error {
 	for name, p := range x.pools {
 		old := p.admitting.Load()
 		if !slices.ContainsFunc(configs, func(cfg *config.Pool) bool {
-			return cfg.Name == name && cfg.Listen == old.Listen && cfg.RedisDB == old.RedisDB && cfg.Supervised() == old.Supervised()
+			return cfg.Name == name && cfg.Listen == old.Listen && cfg.RedisDB == old.RedisDB && cfg.Supervised() == old.Supervised() &&
+				cfg.PlacementName == old.PlacementName
 		}) {
 			p.drain()
 			delete(x.pools, name)

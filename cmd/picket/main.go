@@ -75,7 +75,7 @@ func newRootCommand() *cobra.Command {
 	addSection(root, "Look", newStatusCommand(), newDoctorCommand(), newEventsCommand(), newHistoryCommand(),
 		newExplainCommand(), newWhomCommand())
 	addSection(root, "Steer", newSwitchoverCommand(), newDrainCommand(), newUndrainCommand(), newPauseCommand(),
-		newResumeCommand(), newGroupCommand())
+		newResumeCommand(), newGroupCommand(), newShardCommand())
 	addSection(root, "Repair", newAdoptCommand(), newForgetCommand(), newRecoverCommand())
 	root.AddCommand(newProxyCommand(), newCheckCommand(), newDemoCommand(), newVersionCommand())
 	root.InitDefaultHelpCmd()

@@ -25,6 +25,8 @@ type Pool struct {
 	Servers []Server
 	// Placement lists the servers in the same order.
 	Placement shard.Spec
+	// PlacementName is what the monitors keep the placement under. Pools that share their keys share it.
+	PlacementName string
 	// Sentinels is empty if the servers are fixed.
 	Sentinels      []status.Addr
 	SentinelAccess client.Access

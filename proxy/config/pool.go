@@ -39,7 +39,7 @@ func parsePool(name string, settings *yaml.Node, dir string) (*Pool, error) {
 	if !redis {
 		return nil, errors.New("without redis: true this is a memcached pool, and Picket does not speak memcached")
 	}
-	p.Listen.Backlog = backlog
+	p.Listen.Backlog, p.PlacementName = backlog, cmp.Or(p.PlacementName, name)
 	p.ClientConnections = cmp.Or(p.ClientConnections, defaultClients)
 	if p.Hold == unset && p.Supervised() {
 		p.Hold = defaultHold
@@ -65,6 +65,7 @@ func (p *Pool) keys(dir string) keys {
 		"hash":          text(&p.Placement.Hash),
 		"hash_tag":      text(&p.Placement.HashTag),
 		"hash_unsigned": flag(&p.Placement.UnsignedChars),
+		"placement":     text(&p.PlacementName),
 		"bounds":        list(&p.Placement.Bounds, text),
 
 		"redis_user":           text(&p.RedisUser),

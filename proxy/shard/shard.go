@@ -85,7 +85,7 @@ func New(spec Spec) (Placement, error) {
 // NewAmong is New, but gives the keys of the servers that are not live to the others.
 func NewAmong(spec Spec, live func(index int) bool) (Placement, error) {
 	spec = spec.withDefaults()
-	if err := errors.Join(spec.checkServers(), spec.checkRules()); err != nil {
+	if err := spec.Check(); err != nil {
 		return nil, err
 	}
 	var members []member
@@ -167,6 +167,9 @@ func (s Spec) String() string {
 	}
 	return s.withDefaults().Distribution + " over " + strings.Join(names, ", ")
 }
+
+// Check returns the error that New would.
+func (s Spec) Check() error { return errors.Join(s.checkServers(), s.withDefaults().checkRules()) }
 
 func (s Spec) checkServers() error {
 	if len(s.Servers) == 0 || len(s.Servers) > MaxServers {

@@ -1,0 +1,131 @@
+package rebalance
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/picket-ha/picket/integration/harness"
+	"github.com/picket-ha/picket/proxy/config"
+)
+
+// twoGroups has the key k at the source, mymaster. The target is group1. Each has one replica.
+func twoGroups(t *testing.T) (d dialer, source, target *harness.Group) {
+	t.Parallel()
+	c := harness.Prepare(t, harness.Options{Groups: 2, Nodes: 2, Monitors: harness.None, Auth: harness.NoAuth})
+	source, target = c.Groups[0], c.Groups[1]
+	source.Nodes[0].Must("SET", "k", "old")
+	return dialer{
+		pool: &config.Pool{}, name: "carrier", replicas: map[string]int{source.Name: 1, target.Name: 1},
+		locate: func(_ context.Context, group string) (string, error) {
+			return map[string]*harness.Group{source.Name: source, target.Name: target}[group].Nodes[0].Addr().String(), nil
+		},
+	}, source, target
+}
+
+var justK = [][]byte{[]byte("k")}
+
+func carryK(t *testing.T, d dialer) error {
+	c := d.carrier("mymaster")
+	defer c.close()
+	_, err := c.carry(t.Context(), "group1", 0, justK)
+	return err
+}
+
+func mustCarryK(t *testing.T, d dialer) {
+	harness.Eventually(t, "the key to move", func() error { return carryK(t, d) })
+}
+
+// stalledCarrier has read k at the source. Resume sends its copy.
+func stalledCarrier(t *testing.T, d dialer) (resume func() (bool, error)) {
+	var target *conn
+	l := &load{keys: justK}
+	harness.Eventually(t, "a carrier to read the key", func() (err error) {
+		c := d.carrier("mymaster")
+		harness.Check(t, c.connect(t.Context()))
+		target, err = d.dial(t.Context(), "group1")
+		harness.Check(t, err)
+		harness.Check(t, watch(target, l))
+		return c.dump(target, l)
+	})
+	return func() (bool, error) { return restore(target, l) }
+}
+
+func expectK(t *testing.T, g *harness.Group, want string) {
+	t.Helper()
+	if got, _ := g.Nodes[0].Do("GET", "k").Text(); got != want {
+		t.Errorf("%s has %q, want %q", g.Name, got, want)
+	}
+}
+
+func TestALateCopyDoesNotBringBackADeletedKey(t *testing.T) {
+	d, source, target := twoGroups(t)
+	resume := stalledCarrier(t, d)
+	mustCarryK(t, d)
+	expectK(t, target, "old")
+	target.Nodes[0].Must("DEL", "k")
+	if done, _ := resume(); done {
+		t.Error("the late copy went through")
+	}
+	expectK(t, source, "")
+	expectK(t, target, "")
+}
+
+func TestAHoldEndsTheCarriersOfEarlierMoves(t *testing.T) {
+	d, _, target := twoGroups(t)
+	resume := stalledCarrier(t, d)
+	d.name = ""
+	harness.Eventually(t, "the fence", func() error {
+		return d.with(t.Context(), target.Name, func(c *conn) error { return fence(c, "carrier") })
+	})
+	if _, err := resume(); err == nil {
+		t.Error("the stalled carrier went on")
+	}
+	expectK(t, target, "")
+}
+
+func TestTheSourceKeepsAKeyUntilTheTargetsReplicaHasIt(t *testing.T) {
+	d, source, target := twoGroups(t)
+	target.Nodes[1].Freeze()
+	// The second attempt finds the first one's copy, which is no safer for that.
+	for range 2 {
+		if err := carryK(t, d); err == nil || !strings.Contains(err.Error(), "0 of its replicas") {
+			t.Errorf("the carrier gave %v", err)
+		}
+		expectK(t, source, "old")
+	}
+	target.Nodes[1].Thaw()
+	mustCarryK(t, d)
+	expectK(t, source, "")
+	expectK(t, target, "old")
+}
+
+func TestAnExMasterProvesNeitherAKeyNorItsAbsence(t *testing.T) {
+	d, source, target := twoGroups(t)
+	source.Nodes[1].Must("REPLICAOF", "NO", "ONE")
+	for range 2 {
+		if err := carryK(t, d); err == nil {
+			t.Error("the carrier believed a master that has been replaced")
+		}
+		expectK(t, target, "")
+		source.Nodes[0].Must("DEL", "k")
+	}
+}
+
+func TestBulkyKeysTravelAlone(t *testing.T) {
+	d, source, target := twoGroups(t)
+	source.Nodes[0].Must("SETRANGE", "big", 8<<20, "x")
+	source.Nodes[0].Must("SET", "small", 1)
+	keys := [][]byte{[]byte("k"), []byte("absent"), []byte("small"), []byte("big")}
+	c := d.carrier(source.Name)
+	if loads, err := c.weigh(t.Context(), 0, keys); err != nil || len(loads) != 2 || len(loads[0].keys) != 2 {
+		t.Fatalf("the loads are %v (%v)", loads, err)
+	}
+	harness.Eventually(t, "the keys to move", func() error {
+		_, err := c.carry(t.Context(), target.Name, 0, keys)
+		return err
+	})
+	if size, _ := target.Nodes[1].Must("STRLEN", "big").Int(); size != 8<<20+1 {
+		t.Errorf("the target's replica has %d bytes", size)
+	}
+}

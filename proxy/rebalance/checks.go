@@ -1,0 +1,216 @@
+package rebalance
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/picket-ha/picket/internal/client"
+	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/internal/status"
+)
+
+const (
+	// maxSkew bounds how much sooner or later a key may expire for having moved.
+	maxSkew = time.Second
+	// probeKey is never created.
+	probeKey = "__picket__:probe"
+)
+
+// replicasOf decides how many replicas of each group must confirm: as many as any proxy or monitor counts on,
+// and one if the group has any.
+func (m *Mover) replicasOf(ctx context.Context, move Plan) (map[string]int, error) {
+	confirm := m.Pool.Confirm
+	for _, proxy := range move.Proxies {
+		confirm = max(confirm, proxy.Confirm)
+	}
+	replicas := map[string]int{}
+	err := m.Monitors.ask(ctx, func(ctx context.Context, c *client.Client) error {
+		view, err := c.Status(ctx)
+		if err != nil {
+			return err
+		}
+		for _, name := range move.Groups() {
+			g := view.Group(name)
+			if g == nil {
+				return unfit{fmt.Errorf("%s does not watch the group %q; picket group add adds it", c.Addr(), name)}
+			}
+			replicas[name] = max(confirm, g.Safety.ConfirmedReplicas, min(1, len(g.Replicas)))
+			if i := slices.IndexFunc(g.Peers, func(p status.Peer) bool { return p.Sentinel && p.DownSince.IsZero() }); i >= 0 {
+				return unfit{fmt.Errorf("%w, and %s is a real Sentinel", ErrSentinel, g.Peers[i].Addr)}
+			}
+			for _, peer := range g.Peers {
+				if peer.Settings != nil {
+					replicas[name] = max(replicas[name], peer.Settings.ConfirmedReplicas)
+				}
+			}
+			if m.Replicas != nil {
+				replicas[name] = *m.Replicas
+			}
+		}
+		return nil
+	})
+	return replicas, err
+}
+
+// unfit is an error of a monitor that did answer.
+type unfit struct{ error }
+
+func (unfit) RedisError() {}
+
+// checkSharing refuses to move keys from under the proxies of another placement.
+func (m *Mover) checkSharing(ctx context.Context, move Plan) error {
+	var names []string
+	err := m.Monitors.ask(ctx, func(ctx context.Context, c *client.Client) (err error) {
+		names, err = c.ValueNames(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		placement, isPlan := strings.CutPrefix(name, valuePrefix)
+		if !isPlan || name == m.Monitors.value {
+			continue
+		}
+		value, err := m.Monitors.read(ctx, name)
+		if err != nil {
+			return err
+		}
+		other, err := decodePlan(value)
+		if err != nil {
+			return fmt.Errorf("%s: %w", placement, err)
+		}
+		for _, group := range other.Groups() {
+			if (len(other.Proxies) > 0 || other.Underway()) && slices.Contains(move.Groups(), group) {
+				return fmt.Errorf("the placement %q uses %s too, and its proxies would lose track of their keys: "+
+					"give pools that share groups one placement name", placement, group)
+			}
+		}
+	}
+	return nil
+}
+
+// inspect counts the keys, and looks for whatever would stop the move halfway.
+func (m *Mover) inspect(ctx context.Context, move Plan) (*Census, error) {
+	census, err := m.count(ctx, move)
+	if err != nil {
+		return nil, err
+	}
+	groups := move.Groups()
+	servers := make([]server, len(groups))
+	err = eachGroup(ctx, groups, func(ctx context.Context, i int, group string) error {
+		return persist(ctx, m.Pool.Hold, func() error {
+			return m.dialer(move).with(ctx, group, func(c *conn) error { return servers[i].examine(c, census) })
+		})
+	})
+	if err != nil {
+		return census, err
+	}
+	for i, a := range servers {
+		for j, b := range servers[:i] {
+			if a.runID == b.runID {
+				return census, fmt.Errorf("%s and %s have the same master", groups[j], groups[i])
+			}
+			if skew := (a.clock - b.clock).Abs(); skew > maxSkew+a.roundTrip+b.roundTrip {
+				return census, fmt.Errorf("the clocks of %s and %s differ by %v, which would shift the expiry of keys", groups[j], groups[i], skew.Round(time.Millisecond))
+			}
+		}
+	}
+	if census.Strays > 0 && !m.DeleteStrays {
+		return census, fmt.Errorf("%d keys are on a group that does not own them, and the new placement would serve them, starting with %s; "+
+			"--delete-strays deletes them", census.Strays, census.FirstStray)
+	}
+	return census, m.checkFormats(ctx, move, census)
+}
+
+// server is what is compared between masters.
+type server struct {
+	runID string
+	// clock is how far its clock is ahead of the mover's, give or take roundTrip.
+	clock, roundTrip time.Duration
+}
+
+// examine tries each command of a move, to no effect, and sees that the keys will fit.
+func (s *server) examine(c *conn, census *Census) error {
+	start := time.Now()
+	reply, err := c.do("TIME")
+	if err != nil {
+		return err
+	}
+	s.clock, s.roundTrip = parseTime(reply).Sub(start), time.Since(start)
+	fields, err := c.info()
+	if err != nil {
+		return err
+	}
+	s.runID = fields["run_id"]
+	gain, gains := 0.0, false
+	for _, flow := range census.Flows {
+		if flow.Target == c.group {
+			gain, gains = gain+float64(flow.Bytes), true
+		} else if flow.Source == c.group {
+			gain -= float64(flow.Bytes)
+		}
+	}
+	if room := fields.number("maxmemory") - fields.number("used_memory"); gains && gain > room &&
+		fields.number("maxmemory") > 0 && fields["maxmemory_policy"] == "noeviction" {
+		return fmt.Errorf("%s: %w", c.group, refusal(fmt.Sprintf("OOM it would gain about %.0f bytes, and maxmemory leaves room for %.0f", gain, max(room, 0))))
+	}
+	if gains {
+		c.queue("SELECT", strconv.Itoa(census.databases-1))
+	}
+	for _, command := range []string{"WATCH", "DUMP", "PTTL", "UNLINK"} {
+		c.queue(command, probeKey)
+	}
+	c.queue("MEMORY", "USAGE", probeKey)
+	c.queue("UNWATCH")
+	c.queue("MULTI")
+	c.queue("EXEC")
+	c.queue("CLIENT", "SETNAME", "picket-check")
+	c.queue("CLIENT", "LIST", "ID", "1")
+	c.queue("CLIENT", "KILL", "ADDR", "none")
+	_, err = c.barrier()
+	return err
+}
+
+// checkFormats has each target read a dump from each of its sources, as a key that has expired already.
+func (m *Mover) checkFormats(ctx context.Context, move Plan, census *Census) error {
+	return eachGroup(ctx, move.To.Names(), func(ctx context.Context, _ int, group string) error {
+		return m.dialer(move).with(ctx, group, func(c *conn) error {
+			for _, flow := range census.Flows {
+				if flow.Target != group || flow.sample == nil {
+					continue
+				}
+				if _, err := c.do("RESTORE", probeKey, "1", string(flow.sample), "ABSTTL"); err != nil {
+					return fmt.Errorf("%s cannot take the keys of %s, as happens if its server is older: %w", group, flow.Source, err)
+				}
+			}
+			return nil
+		})
+	})
+}
+
+// copyFunctions gives new groups the function libraries of the first old one.
+func (m *Mover) copyFunctions(ctx context.Context, move Plan) error {
+	return persist(ctx, moverPatience, func() error {
+		return m.dialer(move).with(ctx, move.From.Servers[0].Name, func(source *conn) error {
+			if fields, err := source.info(); err != nil || fields.number("number_of_libraries") == 0 {
+				return err
+			}
+			libraries, err := source.do("FUNCTION", "DUMP")
+			if err != nil {
+				return err
+			}
+			return eachGroup(ctx, move.Groups()[len(move.From.Servers):], func(ctx context.Context, _ int, group string) error {
+				return m.dialer(move).with(ctx, group, func(c *conn) error {
+					c.queue("FUNCTION", "RESTORE", string(resp.Text(libraries)), "REPLACE")
+					_, err := c.barrier()
+					return err
+				})
+			})
+		})
+	})
+}
