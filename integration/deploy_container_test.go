@@ -73,7 +73,9 @@ func (e *engine) add(name, domain string, user int) *container {
 	// The harness lends a monitor's place: an address and a log.
 	c := &container{Process: e.cluster.PrepareMonitor(harness.MonitorOptions{}).Process, engine: e, name: name, user: user}
 	e.hosts += fmt.Sprintln(c.Addr().Host, name+domain)
+	installation := filepath.Dir(filepath.Dir(server))
 	c.mounts = []string{
+		installation, installation,
 		e.write("hosts", e.hosts), "/etc/hosts",
 		e.write("nsswitch.conf", "hosts: files\n"), "/etc/nsswitch.conf",
 		harness.Binary(e.t), "/image/picket",
