@@ -26,8 +26,10 @@ type command struct {
 	// balanced: a replica may serve it.
 	balanced bool
 	blocking bool
-	specs    []keySpec
-	subs     map[string]*command
+	// noMulti: it spoils a transaction.
+	noMulti bool
+	specs   []keySpec
+	subs    map[string]*command
 	// local is set if the proxy handles it, and not the router.
 	local func(*client, *request)
 }
@@ -90,6 +92,7 @@ func parseCommand(entry []byte) *command {
 	cmd.write = slices.Contains(flags, "write") || cmd.script && !readonly
 	cmd.read = readonly || slices.Contains(repeatable, family)
 	cmd.blocking = slices.Contains(flags, "blocking") || slices.Contains(blockingIn6, name)
+	cmd.noMulti = slices.Contains(flags, "no_multi")
 	if len(fields) <= subsField {
 		cmd.specs = specsOf6(name, number(fields[3]), number(fields[4]), number(fields[5]))
 	} else {
@@ -124,13 +127,6 @@ func (t *commands) all(yield func(*command) bool) {
 		}
 	}
 	yield(t.unknown)
-}
-
-func (t *commands) named(name string) *command {
-	if cmd := t.byName[name]; cmd != nil {
-		return cmd
-	}
-	return t.unknown
 }
 
 func (t *commands) find(words [][]byte) *command {

@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	monitor "github.com/picket-ha/picket/internal/client"
@@ -110,8 +112,8 @@ func (b *backend) probeMaster() {
 }
 
 // vouchedFor reports whether a master that has restarted may be used. It may have come back empty,
-// and be about to be replaced. With no monitor to replace it, it is all there is.
-func (b *backend) vouchedFor(runID string) bool {
+// and be about to be replaced. If no monitor answers, its replicas vouch for it by following it.
+func (b *backend) vouchedFor(master survey) bool {
 	p := b.pool
 	if b.restartedAt == 0 {
 		b.restartedAt = p.loop.Now
@@ -129,7 +131,8 @@ func (b *backend) vouchedFor(runID string) bool {
 		if answering = true; v.Troubled {
 			return false
 		}
-		vouched = vouched || v.RunID == runID && v.Epoch == b.epoch && v.askedAt >= b.restartedAt+judgingTime
+		vouched = vouched || v.RunID == master.runID && v.Epoch == b.epoch && v.askedAt >= b.restartedAt+judgingTime
 	}
-	return vouched || !answering
+	alone := !slices.ContainsFunc(slices.Collect(maps.Values(b.nodes)), func(n *node) bool { return n.listed })
+	return vouched || !answering && (master.followed || alone)
 }

@@ -42,15 +42,20 @@ func (l *link) answered(r *request, reply []byte) {
 		}
 		t.overtake(r)
 	}
-	if r.confirm && !idle && !(r.blocks && isNull(reply)) && !bytes.HasPrefix(reply, []byte("-EXECABORT")) {
+	if r.confirm && !idle && !r.cameToNothing(reply) {
 		l.batch.add(r, reply)
 		return
 	}
 	t.finish(r, reply)
 }
 
+// cameToNothing recognises a pop that has timed out, and a transaction that was discarded.
+func (r *request) cameToNothing(reply []byte) bool {
+	return (r.blocks || r.transaction) && isNull(reply) || r.transaction && bytes.HasPrefix(reply, []byte("-EXECABORT"))
+}
+
 func isNull(reply []byte) bool {
-	return reply[0] == '_' || bytes.HasPrefix(reply[1:], []byte("-1\r\n")) && reply[0] != ':'
+	return reply[0] == '_' || string(reply) == "*-1\r\n" || string(reply) == "$-1\r\n"
 }
 
 // refused returns the reply to a request, one of whose leading commands has failed.
@@ -58,6 +63,8 @@ func (r *request) refused(last []byte) []byte {
 	switch {
 	case !r.transaction:
 		return errorReply("ERR the proxy needs PUBLISH on " + markerChannel + " to wait for replicas: " + r.refusal)
+	case r.unopened:
+		r.client.mayMulti = false
 	case bytes.HasPrefix(last, []byte("-EXECABORT")):
 		return errorReply(abortedPrefix + r.refusal)
 	}

@@ -125,7 +125,8 @@ func (l *link) flush() {
 		return
 	}
 	now, confirm, blocks := l.node.backend.pool.loop.Now, false, false
-	for r := l.unsent.pop(); r != nil; r = l.unsent.pop() {
+	for l.maySend() {
+		r := l.unsent.pop()
 		l.conn.Write(r.raw)
 		r.end, r.sentAt, r.history = l.conn.Queued, now, l.node.history
 		l.sent.push(r)
@@ -136,6 +137,13 @@ func (l *link) flush() {
 	}
 	l.conn.Flush()
 	l.closeIfDone()
+}
+
+// maySend keeps a login back until all earlier replies are in. Redis 7.2 and later leave out the reply to a failed
+// one if they have others to write, and each later reply on the link would then go to the wrong client.
+func (l *link) maySend() bool {
+	r := l.unsent.head
+	return r != nil && (!r.login || l.sent.head == nil)
 }
 
 // Received implements reactor.Handler.
@@ -152,6 +160,9 @@ func (l *link) Received(input []byte) (used int) {
 		l.hear(input[used : used+size])
 		used += size
 	}
+	if l.maySend() {
+		l.touch()
+	}
 	l.closeIfDone()
 	return used
 }
@@ -160,14 +171,14 @@ func (l *link) hear(frame []byte) {
 	r := l.sent.head
 	switch {
 	case l.owner != nil && l.owner.client.overhear(l, frame):
+	case frame[0] == '>' && l.owner == nil:
+		// No client has asked for it, and it answers nothing.
 	case r == nil:
 		l.Ended(fmt.Errorf("it sent %.80q unasked", frame))
 	case r.heard < r.leading:
 		if r.heard++; r.refusal == "" && resp.IsError(frame) {
 			r.refusal = string(resp.Text(frame))
-			if r.transaction && r.heard == 1 {
-				r.client.mayMulti = false
-			}
+			r.unopened = r.heard == 1
 		}
 	case r.confirmations > 1 && !resp.IsError(frame):
 		r.reply = l.node.backend.pool.loop.Buffers.Append(r.reply, frame)

@@ -53,7 +53,7 @@ type pool struct {
 	draining            bool
 
 	clients, subscribers map[*client]bool
-	// self sends the proxy's own commands.
+	// self is the client of what links send on their own account.
 	self     *client
 	clientID int64
 
@@ -115,7 +115,6 @@ func (p *pool) run() error {
 
 func (p *pool) configure(cfg *config.Pool) {
 	p.cfg, p.balanced = cfg, cfg.Balanced()
-	p.self.profile = ownProfile(cfg, 0)
 	p.follow()
 	for n := range p.nodes {
 		n.backend.rotas = nil
@@ -144,8 +143,9 @@ func (p *pool) settle() {
 
 // each empties a list, which may grow meanwhile.
 func each[T any](list *[]T, visit func(T)) {
-	for i := 0; i < len(*list); i++ {
-		visit((*list)[i])
+	for done := 0; done < len(*list); {
+		done++
+		visit((*list)[done-1])
 	}
 	clear(*list)
 	*list = (*list)[:0]

@@ -39,8 +39,10 @@ type survey struct {
 	history
 	previousID              string
 	master, linked, loading bool
-	offset                  int64
-	latency                 time.Duration
+	// followed: it has replicas.
+	followed bool
+	offset   int64
+	latency  time.Duration
 }
 
 func (s *blockingLink) survey() (survey, error) {
@@ -65,6 +67,7 @@ func (s *blockingLink) survey() (survey, error) {
 		history:    history{runID: fields["run_id"], replID: fields["master_replid"]},
 		previousID: fields["master_replid2"], offset: offset, latency: latency,
 		master: fields["role"] == "master", linked: fields["master_link_status"] == "up", loading: fields["loading"] == "1",
+		followed: fields["connected_slaves"] != "0",
 	}, nil
 }
 
@@ -154,7 +157,7 @@ func (b *backend) judgeMaster(found survey, err error) {
 		b.suspend(n.addr + " is not a master")
 	case supervised && found.loading:
 		b.suspend(n.addr + " is loading its data")
-	case supervised && n.history.runID != "" && found.runID != n.history.runID && !b.vouchedFor(found.runID):
+	case supervised && n.history.runID != "" && found.runID != n.history.runID && !b.vouchedFor(found):
 		b.suspend(n.addr + " has restarted, and the monitors have yet to judge it")
 	default:
 		if n.history.runID != "" && found.runID != n.history.runID {

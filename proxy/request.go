@@ -53,6 +53,8 @@ type traits struct {
 	// confirm: its reply waits for the replicas.
 	confirm   bool
 	publishes bool
+	// login: it has a password, which the server may refuse.
+	login bool
 	// leading counts the commands in raw before the one whose reply is wanted.
 	leading     int
 	transaction bool
@@ -81,6 +83,8 @@ type journey struct {
 	// heard counts the replies so far, and refusal is the first error among the leading ones.
 	heard   int
 	refusal string
+	// unopened: that error was the first reply, which in a transaction is the one to MULTI.
+	unopened bool
 }
 
 func (p *pool) newRequest(c *client, cmd *command, raw []byte) *request {
@@ -149,30 +153,10 @@ func (r *request) part(raw []byte, then func(reply []byte)) *request {
 	return part
 }
 
-// partAs is part for another command. It goes to the master.
-func (r *request) partAs(name string, raw []byte, then func(reply []byte)) *request {
-	part := r.client.part(r.client.pool.commands.named(name), raw, then)
-	part.profile = r.profile
-	return part
-}
-
 func (c *client) part(cmd *command, raw []byte, then func(reply []byte)) *request {
 	part := c.pool.newRequest(c, cmd, raw)
 	part.then = then
 	return part
-}
-
-// ask runs a command of the proxy's own.
-func (p *pool) ask(b *backend, db int, raw []byte, then func(reply []byte)) {
-	if p.commands == nil {
-		then(errorReply(p.unready()))
-		return
-	}
-	part := p.self.part(p.commands.unknown, raw, then)
-	cmd := p.commands.find(part.words())
-	part.cmd, part.write, part.read, part.script = cmd, cmd.write, cmd.read, cmd.script
-	part.profile = ownProfile(p.cfg, db)
-	part.send(b)
 }
 
 // send has the backend answer, after all that the client has sent to it before.

@@ -137,6 +137,7 @@ func (c *client) become(r *request, want identity, raw []byte, accepted func()) 
 			}
 			r.answer(reply)
 		})
+		part.login = r.cmd.name != "select" && want.loggedIn
 		if kept := c.statefulLink(); kept != nil {
 			part.private, b = true, kept.node.backend
 		} else {

@@ -50,9 +50,18 @@ func (c *client) reject(r *request, text string) {
 	r.fail(text)
 }
 
+// refuseInside fails a MULTI or WATCH inside a transaction, which goes on in Redis, and is spoiled in Valkey.
+func (c *client) refuseInside(r *request, text string) {
+	if r.cmd.noMulti {
+		c.reject(r, fmt.Sprintf("ERR Command '%s' not allowed inside a transaction", r.cmd.name))
+	} else {
+		r.fail(text)
+	}
+}
+
 func (c *client) multi(r *request) {
 	if c.tx != nil {
-		r.fail("ERR MULTI calls can not be nested")
+		c.refuseInside(r, "ERR MULTI calls can not be nested")
 		return
 	}
 	begin := func() {
@@ -98,7 +107,7 @@ func (c *client) queue(r *request, words [][]byte) {
 			return
 		}
 		tx.selects, raw = append(tx.selects, queuedSelect{tx.count, db}), resp.Command("SELECT", strconv.Itoa(db))
-	case cmd.local != nil && (debugsScripts(r) || !slices.Contains(queueable, family)):
+	case cmd.noMulti, cmd.local != nil && (debugsScripts(r) || !slices.Contains(queueable, family)):
 		c.reject(r, "ERR Command not allowed inside a transaction")
 		return
 	}
@@ -188,7 +197,7 @@ func (c *client) discard(r *request) {
 
 func (c *client) watchKeys(r *request) {
 	if c.tx != nil {
-		r.fail("ERR WATCH inside MULTI is not allowed")
+		c.refuseInside(r, "ERR WATCH inside MULTI is not allowed")
 		return
 	}
 	r.private = true

@@ -9,11 +9,14 @@ import (
 	"syscall"
 
 	"github.com/picket-ha/picket/internal/sandbox"
+	"github.com/picket-ha/picket/internal/status"
 )
 
 // Proxy is a picket proxy with one pool, named "pool". Do, Must and Client log in as the nodes' admin.
 type Proxy struct {
 	*Process
+	// URL is where its metrics are.
+	URL string
 }
 
 // ProxyOptions describe a proxy. The zero value follows every group of the cluster.
@@ -24,7 +27,6 @@ type ProxyOptions struct {
 	Fixed bool
 	// Config holds more lines of the pool, such as "confirm: 1". One that sets sentinels replaces the cluster's.
 	Config []string
-	Args   []string
 	// Host defaults to a new one, if the cluster has hosts.
 	Host *Host
 }
@@ -46,8 +48,12 @@ func (c *Cluster) PrepareProxy(options ProxyOptions) *Proxy {
 	}
 	p := &Proxy{Process: c.newProcess(sandbox.Spec{
 		Name: "proxy" + strconv.Itoa(len(c.Sandbox.Processes())), Program: Binary(c.t), Command: []string{"proxy"},
-		Args: options.Args, Env: []string{"GORACE=atexit_sleep_ms=0"},
+		Env: []string{"GORACE=atexit_sleep_ms=0"},
 	}, options.Host)}
+	port, err := c.Sandbox.FreePort()
+	Check(c.t, err)
+	web := status.Addr{Host: p.Addr().Host, Port: port}.String()
+	p.Args, p.URL = []string{"--http", web}, "http://"+web
 	p.User, p.Password = c.Options.Auth.Admin()
 	p.Configure(options)
 	return p
