@@ -28,8 +28,8 @@ func switchover(t *trial) {
 		return sum
 	}
 	before := fullSyncs()
-	w := t.StartWriter(harness.WriterOptions{})
-	w.WaitWrites(200)
+	w := t.StartWriter(harness.WriterOptions{Host: t.client})
+	w.WaitWrites(50)
 
 	start := time.Now()
 	t.Monitors[0].Must("SENTINEL", "FAILOVER", t.Name)

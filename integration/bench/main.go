@@ -26,7 +26,16 @@ func main() {
 	flag.IntVar(&p.runs, "runs", 20, "runs of each speed row")
 	flag.IntVar(&p.fewRuns, "few-runs", 3, "runs of each loss row, and of Sentinel's slowest rows")
 	flag.IntVar(&p.parallel, "parallel", 12, "runs at once, of those that only wait for timers")
+	flag.IntVar(&p.fleetRuns, "fleet-runs", 1, "runs of each fleet row")
+	partList := flag.String("parts", strings.Join(partNames(), ","), "what the fleet rows measure")
+	flag.DurationVar(&p.idle, "idle", 10*time.Second, "how long an idle fleet is watched")
+	flag.IntVar(&p.lookups, "lookups", 100_000, "lookups in a plain flood; the other floods are in proportion")
+	flag.DurationVar(&p.patience, "patience", time.Minute, "how long a fleet gets to be ready, or to replace its masters")
+	flag.DurationVar(&p.calm, "calm", 30*time.Second, "the length of the calm row")
+	flag.DurationVar(&p.soak, "soak", time.Minute, "the length of the soak row")
+	flag.DurationVar(&p.syncDelay, "fsync", 20*time.Millisecond, "how long a slow disk takes to sync")
 	flag.Parse()
+	p.parts = strings.Split(*partList, ",")
 
 	err := p.choose(strings.Split(*rowList, ","), strings.Split(*kindList, ","))
 	if err == nil {
@@ -42,8 +51,16 @@ func (p *plan) choose(rowNames, kindNames []string) error {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	}
-	if min(p.runs, p.fewRuns, p.parallel) < 1 {
-		return errors.New("-runs, -few-runs and -parallel must be at least 1")
+	if min(p.runs, p.fewRuns, p.fleetRuns, p.parallel) < 1 {
+		return errors.New("-runs, -few-runs, -fleet-runs and -parallel must be at least 1")
+	}
+	if min(p.idle, p.patience, p.calm, p.soak) < time.Second || p.lookups < 10_000 {
+		return errors.New("-idle, -patience, -calm and -soak must be at least 1s, and -lookups 10000")
+	}
+	for _, name := range p.parts {
+		if !slices.Contains(partNames(), name) {
+			return fmt.Errorf("unknown part %q: -h lists them", name)
+		}
 	}
 	for _, name := range kindNames {
 		kind := harness.Kind(name)
@@ -57,7 +74,7 @@ func (p *plan) choose(rowNames, kindNames []string) error {
 		switch {
 		case at < 0:
 			return fmt.Errorf("unknown row %q: -h lists them", name)
-		case rows[at].options.Hosts && os.Geteuid() != 0:
+		case (rows[at].options.Hosts || rows[at].needsRoot) && os.Geteuid() != 0:
 			fmt.Fprintf(os.Stderr, "Leaving out %s, which needs Linux and root.\n", name)
 		default:
 			p.rows = append(p.rows, rows[at])

@@ -16,7 +16,13 @@ type row struct {
 	few []harness.Kind
 	// untimed marks a row whose result does not depend on a quiet machine.
 	untimed bool
+	// start starts the monitors and waits until they are ready, if that takes more than usual.
+	start                 func(*trial)
+	needsRoot, picketOnly bool
 }
+
+// isFleet marks a row that is long, and needs the whole machine for either kind of monitor.
+func (r *row) isFleet() bool { return r.options.Groups > 1 }
 
 var (
 	sentinelOnly = []harness.Kind{harness.Sentinel}
@@ -37,4 +43,9 @@ var rows = []*row{
 	{name: "preferred-behind", fault: preferredBehind, few: bothKinds, options: harness.Options{NodeConfig: harness.Lines{1: {"replica-priority 10"}}}},
 	{name: "ex-master", fault: exMaster, few: bothKinds},
 	{name: "password-change", fault: passwordChange, few: bothKinds, untimed: true},
+	fleetRow(20, "idle", "crashes"),
+	fleetRow(200, "idle", "lookups", "crashes", "freezes", "subscribers"),
+	fleetRow(1000, "idle", "crash", "crashes"),
+	{name: "calm", fault: calm, start: startFleet, options: harness.Options{Groups: 200, Nodes: 2}},
+	{name: "soak", fault: soak, start: startFleet, picketOnly: true, options: harness.Options{Groups: 20}},
 }

@@ -10,7 +10,7 @@ import (
 const writable = "writable"
 
 func crash(t *trial) {
-	t.time(writable, t.Writable(nil, t.old, t.old.Kill))
+	t.time(writable, t.Writable(t.client, t.old, t.old.Kill))
 }
 
 // crashInDetail takes three figures from one run. The second is polled for only once the first
@@ -38,7 +38,7 @@ func crashWithLeader(t *trial) {
 }
 
 func freeze(t *trial) {
-	t.time(writable, t.Writable(nil, t.old, t.old.Freeze))
+	t.time(writable, t.Writable(t.client, t.old, t.old.Freeze))
 }
 
 // hostLoss counts from the start of nft, a few milliseconds before the cut takes effect.

@@ -40,9 +40,18 @@ type peerConn struct {
 	unread []byte
 }
 
+// Write counts the bytes, as Read does: Sentinel's totals include its peers too.
+func (p *peerConn) Write(buffer []byte) (int, error) {
+	n, err := p.Conn.Write(buffer)
+	p.client.server.counters.bytesOut.Add(int64(n))
+	return n, err
+}
+
 func (p *peerConn) Read(buffer []byte) (int, error) {
 	if len(p.unread) == 0 {
-		return p.Conn.Read(buffer)
+		n, err := p.Conn.Read(buffer)
+		p.client.server.counters.bytesIn.Add(int64(n))
+		return n, err
 	}
 	n := copy(buffer, p.unread)
 	p.unread = p.unread[n:]
