@@ -10,6 +10,10 @@ import (
 
 const (
 	maxPeers = 256
+	// thriftyHellos is how many periods may pass between the hellos of a monitor that leaves them to another.
+	thriftyHellos = 10
+	// forgetPeerAfter is how long a working cluster remembers a dead monitor that has no seat.
+	forgetPeerAfter = 10 * time.Minute
 	// maxEpoch leaves room to count on from any epoch that is heard.
 	maxEpoch = math.MaxInt64 / 2
 )
@@ -24,6 +28,10 @@ type peer struct {
 
 type hellos struct {
 	due time.Time
+	// thriftUntil is when the next is due while they may be left to another monitor.
+	thriftUntil time.Time
+	// unsettled is when the supervisors last changed. One may still be waiting for its first hello.
+	unsettled time.Time
 	// epoch is the highest heard from another supervisor.
 	epoch uint64
 	// The last vote given to a real Sentinel.
@@ -59,18 +67,24 @@ func (s *Supervisor) Peers() []string {
 
 // ForgetPeers drops the supervisors that match.
 func (s *Supervisor) ForgetPeers(match func(id string, addr Addr) bool) {
+	s.forgetPeers(func(p *peer) bool { return match(p.id, p.addr) })
+}
+
+func (s *Supervisor) forgetPeers(match func(*peer) bool) {
 	before := len(s.peers)
-	s.peers = slices.DeleteFunc(s.peers, func(p *peer) bool { return match(p.id, p.addr) })
+	s.peers = slices.DeleteFunc(s.peers, match)
 	if len(s.peers) != before {
 		s.save()
 	}
 }
 
-// forgetUnseated drops the dead monitors whose seats have gone to others.
+// forgetUnseated drops the dead monitors whose seats have gone to others, and in time those
+// that this monitor never saw seated.
 func (s *Supervisor) forgetUnseated(previous Cluster) {
-	s.ForgetPeers(func(id string, _ Addr) bool {
-		peer := s.cluster.Peers[id]
-		return len(s.cluster.Seats) > 0 && slices.Contains(previous.Seats, id) &&
+	s.forgetPeers(func(p *peer) bool {
+		id, peer := p.id, s.cluster.Peers[p.id]
+		longGone := s.cluster.Majority && s.now.Sub(p.lastHello) > forgetPeerAfter
+		return len(s.cluster.Seats) > 0 && (slices.Contains(previous.Seats, id) || longGone) &&
 			!slices.Contains(s.cluster.Seats, id) && !peer.Alive && !peer.Sentinel
 	})
 }
@@ -81,8 +95,14 @@ func (s *Supervisor) Heard(carrier Addr, h Hello) {
 	if n == nil || n.info == nil || h.ID == s.id || h.Epoch > maxEpoch || h.MasterEpoch > maxEpoch || h.Master.Port == 0 {
 		return
 	}
-	s.restUntil = noTime
 	seated := slices.Contains(s.cluster.Seats, h.ID)
+	// Within a working cluster the record brings the same news, with its evidence.
+	sameRecord := seated && s.cluster.Majority && s.cluster.Current && s.record == s.committed
+	if p, link := s.peer(h.ID), s.cluster.Peers[h.ID]; sameRecord && p != nil && p.addr == h.Addr && link.Alive && !link.Sentinel {
+		p.lastHello, s.hellos.epoch = s.now, max(s.hellos.epoch, h.Epoch)
+		return
+	}
+	s.restUntil = noTime
 	// A known address proves nothing: it can pass to another deployment.
 	if !seated && s.peer(h.ID) == nil && !s.believe(n, h) {
 		return
@@ -98,8 +118,6 @@ func (s *Supervisor) Heard(carrier Addr, h Hello) {
 	if s.cluster.Peers[h.ID].Sentinel && h.MasterEpoch >= s.record.MasterEpoch {
 		s.lookups.doubtSince = noTime
 	}
-	// Within a working cluster the record brings the same news, with its evidence.
-	sameRecord := seated && s.cluster.Majority && s.cluster.Current && s.record == s.committed
 	if h.MasterEpoch > s.record.MasterEpoch && !sameRecord {
 		if master := s.visit(h.Master); master != nil {
 			s.publishPeer("+config-update-from", p)
@@ -151,7 +169,7 @@ func (s *Supervisor) meet(h Hello) *peer {
 			s.peers = append(s.peers, p)
 			s.publishPeer("+sentinel", p)
 		}
-		s.hellos.due = s.now
+		s.hellos.due, s.hellos.unsettled = s.now, s.now
 		s.save()
 	}
 	p.lastHello = s.now
@@ -162,7 +180,7 @@ func (s *Supervisor) meet(h Hello) *peer {
 // greet publishes on the master, which relays to its replicas, and on them when it cannot.
 // Nothing is published on a node that may be someone else's.
 func (s *Supervisor) greet() {
-	if len(s.chain) == 0 || !s.reached(s.hellos.due) {
+	if len(s.chain) == 0 || s.leavesHellos() && !s.reached(s.hellos.thriftUntil) || !s.reached(s.hellos.due) {
 		return
 	}
 	master := s.master()
@@ -185,9 +203,16 @@ func (s *Supervisor) greet() {
 		}
 	}
 	if sent {
-		s.hellos.due = s.nextTick(s.settings.HelloPeriod)
+		s.hellos.due, s.hellos.thriftUntil = s.nextTick(s.settings.HelloPeriod), s.nextTick(thriftyHellos*s.settings.HelloPeriod)
 		s.reached(s.hellos.due)
 	}
+}
+
+// leavesHellos reports whether a better placed monitor marks the nodes as this cluster's, and no
+// supervisor has only hellos to go by.
+func (s *Supervisor) leavesHellos() bool {
+	return s.settings.Thrifty && s.now.Sub(s.hellos.unsettled) > 2*s.settings.HelloPeriod &&
+		s.mayAct() && s.countVoters() > len(s.peers) && s.sound() && s.turn(true) > 0
 }
 
 // masterParked reports whether the master holds the group's history and follows nobody.

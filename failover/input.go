@@ -16,6 +16,11 @@ type Settings struct {
 	AnnounceHostnames bool
 	// The longest times between two pings, two reads of INFO and two hellos.
 	PingPeriod, InfoPeriod, HelloPeriod time.Duration
+	// Thrifty is for a monitor of many groups. While all is well, it probes replicas less often,
+	// and leaves most hellos to one monitor.
+	Thrifty bool
+	// Phase shifts that periodic work, so that a large fleet does not do all of it at the same instant.
+	Phase time.Duration
 }
 
 // Safety holds the settings of which the strictest watcher's value applies.
@@ -101,6 +106,7 @@ const (
 	RightKill
 	RightRewrite
 	RightPause
+	RightSubscribe
 )
 
 // Result is the outcome of an [Order].
@@ -130,7 +136,7 @@ var Parking = Addr{Host: "127.0.0.1", Port: 0}
 
 // Info is what a node says of itself.
 type Info struct {
-	Text    string
+	Text    status.InfoText
 	RunID   string
 	Version Version
 	Loading bool

@@ -30,7 +30,9 @@ func (s *Supervisor) Lookup() (master Addr, current bool) {
 
 func (s *Supervisor) judgeLookups() {
 	l := &s.lookups
-	vouched := l.doubtSince.IsZero() || l.requested || s.redisConfirms() || s.alone()
+	// One commit ends the doubt of every group. Reading all their nodes is for when that is slow.
+	askRedis := !s.cluster.Majority || !s.cluster.Current || !l.answered || s.lasted(l.doubtSince, turnTime)
+	vouched := l.doubtSince.IsZero() || l.requested || askRedis && s.redisConfirms() || s.alone()
 	if vouched && !s.cluster.CutOff {
 		l.doubtSince = noTime
 	}

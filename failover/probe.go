@@ -124,7 +124,7 @@ func (s *Supervisor) probe() {
 		}
 		period := s.infoPeriod(n)
 		infoDue := n.infoAsked.Add(period)
-		// The reads of a calm group ride on its pings, which all groups send together.
+		// The reads of a calm group ride on its pings, which many groups send together.
 		urgent := n.trouble == NoTrouble && period < s.settings.InfoPeriod && s.reached(infoDue)
 		if !n.wantInfo && !urgent && !s.reached(n.nextProbe) {
 			continue
@@ -146,7 +146,8 @@ func (s *Supervisor) probe() {
 func (s *Supervisor) pingPeriod(n *node) time.Duration {
 	period := s.settings.DownAfter / 2
 	if n == s.master() {
-		period = max(s.settings.DownAfter/16, min(s.settings.DownAfter/4, minPingPeriod))
+		// An eighth, less the time for a failover, keeps a freeze within 15% of a long down-after.
+		period = max(s.settings.DownAfter/16, s.settings.DownAfter/8-125*time.Millisecond, min(s.settings.DownAfter/4, minPingPeriod))
 	}
 	switch {
 	case n.trouble == Refused && n == s.master():
@@ -157,7 +158,12 @@ func (s *Supervisor) pingPeriod(n *node) time.Duration {
 		n.trouble == Unanswered:
 		period = min(period, replicaRedial)
 	}
-	return max(min(period, s.settings.PingPeriod), time.Millisecond)
+	limit := s.settings.PingPeriod
+	if s.settings.Thrifty && n.trouble == NoTrouble && n.level && s.sound() && s.feeds(n) {
+		// The master's INFO tells of it in between.
+		limit = limit * 5 / 2
+	}
+	return max(min(period, limit), time.Millisecond)
 }
 
 func (s *Supervisor) infoPeriod(n *node) time.Duration {
@@ -167,7 +173,7 @@ func (s *Supervisor) infoPeriod(n *node) time.Duration {
 		return min(closeWatch, s.settings.InfoPeriod)
 	case !s.agreement.since.IsZero() && s.turn(false) == 0:
 		return backoff(s.agreement.since, n.infoAsked)
-	case s.record.repointing() && s.record.Op.Driver == s.id:
+	case s.record.repointing() && s.record.Op.Driver == s.id && !s.committing && s.anyReplica(s.inTouch):
 		return backoff(s.recordSince, n.infoAsked)
 	case s.own.verdict != Up, !s.agreement.since.IsZero(), s.late(s.master()), s.cutOff.watching(), s.record.Op != nil,
 		s.now.Sub(n.unsettledSince) < guestTime:
@@ -178,7 +184,7 @@ func (s *Supervisor) infoPeriod(n *node) time.Duration {
 
 // nextTick aligns periodic work to the clock, so that one wake-up serves many groups.
 func (s *Supervisor) nextTick(period time.Duration) time.Time {
-	return s.now.Add(period - time.Duration(s.now.UnixNano())%period)
+	return s.now.Add(period - (time.Duration(s.now.UnixNano())+s.settings.Phase)%period)
 }
 
 func (s *Supervisor) lateAfter() time.Duration {

@@ -32,6 +32,10 @@ func (s *Supervisor) problems() (all []status.Problem) {
 		add("no-majority", Addr{}, fmt.Sprintf("a failover needs a majority of all seats and %d of the group's monitors, and has %d", s.needed(), s.countVoters()),
 			"start the missing monitors; if they are gone for good, run picket forget or picket recover")
 	}
+	if len(s.peers) >= maxPeers {
+		add("too-many-peers", Addr{}, fmt.Sprintf("%d other supervisors are known, and no more are taken in", maxPeers),
+			"drop the dead ones with picket forget or SENTINEL RESET "+s.name)
+	}
 	if s.detached && s.committed.Exists() {
 		add("other-master", s.wanted, "the cluster's master for this group is "+s.committed.Master.String(),
 			"send the same SENTINEL REMOVE and MONITOR to a majority of the monitors")
@@ -76,6 +80,7 @@ func (s *Supervisor) nodeProblems(n *node, add func(code, detail, remedy string)
 	missing(RightSlaveOf, "SLAVEOF", "it cannot be promoted, fenced or repointed")
 	missing(RightKill, "CLIENT KILL", "its clients and outdated monitors are not disconnected when its role changes")
 	missing(RightRewrite, "CONFIG REWRITE", "it restarts in the role that its file gives it")
+	missing(RightSubscribe, "SUBSCRIBE", "no other monitor is discovered through it, and its crash is noticed late")
 	if n == s.master() && n.info != nil && s.needsPause() {
 		missing(RightPause, "CLIENT PAUSE", "a switchover is refused")
 	}

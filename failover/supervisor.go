@@ -99,16 +99,24 @@ func (s *Supervisor) Advance(now time.Time) {
 	s.now = latest(now, s.now.Add(time.Nanosecond))
 }
 
-// Stalled says that this process did not run for a while, so silence in that time proves nothing.
-func (s *Supervisor) Stalled(gap time.Duration) {
+// Lagged says that this process ran, but was that far behind with its work, so silence in that time
+// proves nothing. It must cause no more work.
+func (s *Supervisor) Lagged(gap time.Duration) {
 	s.restUntil = noTime
 	for _, n := range s.nodes {
 		if !n.unanswered.IsZero() {
 			n.unanswered = earliest(n.unanswered.Add(gap), s.now)
 		}
-		n.wantInfo = true
 	}
 	s.cutOff.heard, s.thawed = s.now, s.now
+}
+
+// Stalled says that this process did not run at all for a while, so it may also have missed news.
+func (s *Supervisor) Stalled(gap time.Duration) {
+	s.Lagged(gap)
+	if gap >= answerTime || !s.cluster.Majority {
+		s.probeAll()
+	}
 	// If no majority was running, a short stall hides no failover, and no commit could end the doubt.
 	if s.cluster.Majority || s.cluster.CutOff || gap >= answerTime {
 		s.lookups.doubt(s.now)
@@ -126,7 +134,7 @@ func (s *Supervisor) Configure(settings Settings) {
 // SetCluster replaces what is known of the other monitors. The supervisor does not change it.
 func (s *Supervisor) SetCluster(cluster Cluster) {
 	previous := s.cluster
-	s.cluster = cluster
+	s.cluster, s.hellos.unsettled = cluster, s.now
 	s.stir()
 	s.forgetUnseated(previous)
 	if cluster.CutOff && !previous.CutOff {

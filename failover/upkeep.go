@@ -12,7 +12,7 @@ func (s *Supervisor) keepRecord() {
 	case s.record != s.committed && s.maybeRegister():
 	case (s.record == s.committed || s.keepingUpWithSentinels()) && !slices.Contains(s.committed.Watchers, s.id):
 		s.commit(Change{Kind: ChangeWatch, Seats: s.cluster.Seats})
-	case s.lasted(s.lookups.doubtSince, commitRetry):
+	case s.lookups.answered && !s.lookups.doubtSince.IsZero(), s.lasted(s.lookups.doubtSince, commitRetry):
 		s.commit(Change{Kind: ChangeConfirm})
 	case s.record.deciding() || s.run != nil || !s.mayAct():
 	case s.maybeAdoptWanted():

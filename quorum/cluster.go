@@ -217,15 +217,27 @@ func (c *Cluster) Publish(key string, value []byte) { c.gossip.Publish(published
 // It waits through elections until ctx ends. The command may be applied more than
 // once, and even after an error, but never in another cluster.
 func (c *Cluster) Propose(ctx context.Context, command []byte) (result []byte, err error) {
+	err = c.whileSeated(func(running *seat.Seat) error {
+		result, err = running.Propose(ctx, command)
+		return err
+	})
+	return result, err
+}
+
+// Sync returns once this monitor's Machine has applied all that was committed before the call.
+func (c *Cluster) Sync(ctx context.Context) error {
+	return c.whileSeated(func(running *seat.Seat) error { return running.Sync(ctx) })
+}
+
+func (c *Cluster) whileSeated(use func(*seat.Seat) error) error {
 	running := c.running.Load()
 	if running == nil || c.View().Cluster == "" {
-		return nil, ErrNoSeat
+		return ErrNoSeat
 	}
-	result, err = running.Propose(ctx, command)
-	if errors.Is(err, seat.ErrStopped) {
-		err = ErrNoSeat
+	if err := use(running); !errors.Is(err, seat.ErrStopped) {
+		return err
 	}
-	return result, err
+	return ErrNoSeat
 }
 
 func (c *Cluster) linked(id, boot string) {

@@ -41,6 +41,29 @@ func TestProposalsFromAllSeatsApplyInOneOrder(t *testing.T) {
 	}
 }
 
+func TestSyncsShareEntriesAndEachSeesAllThatCameBefore(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	monitors := w.cluster("a b c")
+	leader := w.elect(monitors...)
+	follower := without(monitors, leader)[0]
+	follower.disk.Store(new(func() error { time.Sleep(20 * time.Millisecond); return nil }))
+	_, before := leader.Position()
+	var callers sync.WaitGroup
+	for i := range 100 {
+		callers.Go(func() {
+			leader.commit(fmt.Sprint(i))
+			if err := follower.Sync(t.Context()); err != nil || !follower.journal.has(fmt.Sprint(i)) {
+				t.Errorf("synced without command %d: %v", i, err)
+			}
+		})
+	}
+	callers.Wait()
+	if _, after := leader.Position(); after-before >= 200 {
+		t.Errorf("100 commands and 100 syncs took %d entries", after-before)
+	}
+}
+
 func TestIdleClusterWritesNothingAndShowsNothingNew(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -2,6 +2,7 @@ package sentinel
 
 import (
 	"cmp"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"time"
@@ -14,6 +15,10 @@ import (
 
 // maxInfoPeriod is shorter than Sentinel's: a new replica cannot be promoted until it has been seen.
 const maxInfoPeriod = time.Second
+
+// groupsInBatch is about how many groups are probed at the same instant. Larger batches cost less
+// CPU, and hold up other work for longer.
+const groupsInBatch = 100
 
 // groupSet is the watched groups. It is replaced, never changed, so lookups need no lock.
 type groupSet struct {
@@ -67,7 +72,7 @@ func (m *monitor) stopGroup(g *drive.Group) {
 	m.groups.Store(m.groups.Load().with(g.Name(), nil))
 	m.quorum.Publish(g.Name(), nil)
 	m.quorum.DropStake(g.Name())
-	m.unwatched.raise()
+	m.unwatched.Ring()
 }
 
 func (m *monitor) seed(g config.Group) failover.Seed {
@@ -81,6 +86,13 @@ func (m *monitor) seed(g config.Group) failover.Seed {
 	return seed
 }
 
+// phaseOf puts a group in one of up to ten batches, which share each half second. It is the same on
+// every monitor, so a server is woken once for them all.
+func phaseOf(group string, groups int) time.Duration {
+	batches := uint32(min(max(groups/groupsInBatch, 1), 10))
+	return time.Duration(crc32.ChecksumIEEE([]byte(group))%batches) * 500 * time.Millisecond / time.Duration(batches)
+}
+
 func settingsOf(c *config.Config, g config.Group) drive.Settings {
 	return drive.Settings{
 		Settings: failover.Settings{
@@ -88,6 +100,7 @@ func settingsOf(c *config.Config, g config.Group) drive.Settings {
 			Safety:            failover.Safety{CrashFailover: g.CrashFailover, Fencing: g.Fencing, ConfirmedReplicas: g.ConfirmedReplicas},
 			AnnounceHostnames: c.AnnounceHostnames,
 			PingPeriod:        c.Timers.PingPeriod, InfoPeriod: min(c.Timers.InfoPeriod, maxInfoPeriod), HelloPeriod: c.Timers.PublishPeriod,
+			Thrifty: len(c.Groups) >= groupsInBatch, Phase: phaseOf(g.Name, len(c.Groups)),
 		},
 		Access:             node.Access{User: g.AuthUser, Password: g.AuthPass, Renamed: g.Renamed},
 		NotificationScript: g.NotificationScript, ClientReconfigScript: g.ClientReconfigScript,

@@ -21,13 +21,18 @@ const simulatedFailureStatus = 99
 // host is the monitor as its groups see it.
 type host struct{ *monitor }
 
-func (h host) Cluster() *failover.Cluster           { return h.view.Load() }
-func (h host) Record(group string) *failover.Record { return h.records.get(group) }
-func (h host) Stalled() time.Duration               { return h.stalls.read() }
-func (h host) Explain(text string)                  { h.log.Info(text) }
-func (h host) Remember()                            { h.saver.due.raise() }
+func (h host) Cluster() *failover.Cluster            { return h.view.Load() }
+func (h host) Record(group string) *failover.Record  { return h.records.get(group) }
+func (h host) Lost() (stalled, lagged time.Duration) { return h.stalls.read() }
+func (h host) Explain(text string)                   { h.log.Info(text) }
+func (h host) Remember()                             { h.saver.due.Ring() }
 
-func (h host) Propose(ctx context.Context, change failover.Change) error {
+func (h host) Propose(change failover.Change) error {
+	ctx, cancel := context.WithTimeout(context.Background(), h.quorum.Patience())
+	defer cancel()
+	if change.Kind == failover.ChangeConfirm {
+		return h.quorum.Sync(ctx)
+	}
 	if change.Kind == failover.ChangeRegister {
 		change.Record.Drained = h.drainedHosts(change.Record.Drained...)
 	}

@@ -35,9 +35,9 @@ func inspectGroups(groups []*status.Group) []*status.Group {
 	inspected := make([]*status.Group, len(groups))
 	for i, shared := range groups {
 		g := *shared
-		g.Master.Server, g.Replicas = inspectServer(g.Master.InfoText), slices.Clone(g.Replicas)
+		g.Master.Server, g.Replicas = inspectServer(g.Master.InfoText.String()), slices.Clone(g.Replicas)
 		for j := range g.Replicas {
-			g.Replicas[j].Server = inspectServer(g.Replicas[j].InfoText)
+			g.Replicas[j].Server = inspectServer(g.Replicas[j].InfoText.String())
 		}
 		inspected[i] = &g
 	}

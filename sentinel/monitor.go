@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
 	"github.com/picket-ha/picket/failover"
 	"github.com/picket-ha/picket/quorum"
+	"github.com/picket-ha/picket/quorum/link"
 	"github.com/picket-ha/picket/sentinel/acl"
 	"github.com/picket-ha/picket/sentinel/api"
 	"github.com/picket-ha/picket/sentinel/config"
@@ -48,8 +48,8 @@ type monitor struct {
 
 	view    atomic.Pointer[failover.Cluster]
 	reports reports
-	// unwatched is signalled when a record may list this monitor for a group that it has dropped.
-	unwatched signal
+	// unwatched is rung when a record may list this monitor for a group that it has dropped.
+	unwatched link.Bell
 	// crashOn holds the events at which SENTINEL SIMULATE-FAILURE has asked to exit.
 	crashOn atomic.Pointer[[]string]
 }
@@ -58,7 +58,6 @@ type monitor struct {
 func Run(ctx context.Context, o Options) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	redis.SetLogger(redisLog{o.Log})
 	m, err := newMonitor(o, stop)
 	if err != nil {
 		return err
@@ -90,14 +89,14 @@ func Run(ctx context.Context, o Options) error {
 func newMonitor(o Options, stop context.CancelFunc) (*monitor, error) {
 	c := o.Config.Config
 	m := &monitor{
-		options: o, id: c.MyID, log: o.Log, started: time.Now(), stop: stop, unwatched: newSignal(),
+		options: o, id: c.MyID, log: o.Log, started: time.Now(), stop: stop, unwatched: link.NewBell(),
 		dialer: node.Dialer{TLS: o.ClientTLS, Source: net.ParseIP(c.Network.BindSourceAddr)},
 	}
 	m.config.Store(&c)
 	m.groups.Store(&groupSet{})
 	m.view.Store(&failover.Cluster{})
 	m.reports.byGroup = map[string]map[string]*failover.Report{}
-	m.stalls.start, m.saver.due = m.started, newSignal()
+	m.stalls.start, m.saver.due = m.started, link.NewBell()
 	m.records.changed, m.records.restored = m.recordChanged, m.pokeAll
 
 	var err error
@@ -151,29 +150,10 @@ func scriptTimers(c *config.Config) script.Timers {
 	return script.Timers{MaxRuntime: c.Timers.ScriptMaxRuntime, RetryDelay: c.Timers.ScriptRetryDelay}
 }
 
-// redisLog keeps go-redis's remarks, which are about connections that are closed on purpose, at debug level.
-type redisLog struct{ log *zap.Logger }
-
-func (l redisLog) Printf(_ context.Context, format string, args ...any) {
-	l.log.Sugar().Debugf(format, args...)
-}
-
-// signal wakes one worker, and merges the calls that come while it is busy.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
+// await waits for the bell and then a little longer, and reports whether to go on.
+func await(ctx context.Context, bell link.Bell, delay time.Duration) bool {
 	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// await waits for the signal and then a little longer, and reports whether to go on.
-func (s signal) await(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-s:
+	case <-bell:
 	case <-ctx.Done():
 	}
 	select {

@@ -103,7 +103,7 @@ func (m *monitor) viewChanged(view quorum.View) {
 		m.renewal.clear()
 	}
 	m.pokeAll()
-	m.unwatched.raise()
+	m.unwatched.Ring()
 }
 
 // reports keeps the peers' reports, also on groups that this monitor may only watch later.

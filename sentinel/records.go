@@ -130,7 +130,7 @@ func (m *monitor) recordChanged(name string, record *failover.Record) {
 	if g, watched := m.group(name); watched {
 		g.Poke()
 	} else if slices.Contains(record.Watchers, m.id) {
-		m.unwatched.raise()
+		m.unwatched.Ring()
 	}
 }
 
@@ -142,7 +142,7 @@ func (m *monitor) propose(ctx context.Context, change failover.Change) error {
 // keepUnwatching takes this monitor off the records of the groups that it no longer watches.
 // It may have removed them in a minority, or been restarted without them.
 func (m *monitor) keepUnwatching(ctx context.Context) {
-	for m.unwatched.await(ctx, unwatchRetry) {
+	for await(ctx, m.unwatched, unwatchRetry) {
 		for name, record := range m.records.all() {
 			view := m.view.Load()
 			if _, watched := m.group(name); watched || !view.Current || !slices.Contains(record.Watchers, m.id) {
@@ -150,7 +150,7 @@ func (m *monitor) keepUnwatching(ctx context.Context) {
 			}
 			attempt, cancel := context.WithTimeout(ctx, commandTimeout)
 			if m.propose(attempt, failover.Change{Kind: failover.ChangeUnwatch, Group: name, By: m.id, Seats: view.Seats}) != nil {
-				m.unwatched.raise()
+				m.unwatched.Ring()
 			}
 			cancel()
 		}

@@ -20,20 +20,22 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/picket-ha/picket/failover"
+	"github.com/picket-ha/picket/quorum/link"
 	"github.com/picket-ha/picket/sentinel/config"
 )
 
 const (
 	// saveDelay keeps these writes from competing with Raft's during a failover.
-	saveDelay = 100 * time.Millisecond
-	saveRetry = time.Second
+	saveDelay    = 100 * time.Millisecond
+	maxSaveDelay = 5 * time.Second
+	saveRetry    = time.Second
 	// recordsFile holds the records as last seen. Unlike the Raft log, it can be used with no
 	// leader, and outlives the cluster.
 	recordsFile = "records.json"
 )
 
 type saver struct {
-	due signal
+	due link.Bell
 	// failure is the error of the last save, if it failed.
 	failure atomic.Pointer[string]
 
@@ -65,7 +67,12 @@ func (s *saver) recall(dir string, log *zap.Logger) (map[string]*failover.Record
 }
 
 func (m *monitor) keepSaving(ctx context.Context) {
-	for delay := saveDelay; m.saver.due.await(ctx, delay); {
+	for delay := saveDelay; await(ctx, m.saver.due, delay); {
+		// A save rewrites every group, so with many it waits for the end of a burst of changes.
+		patience := min(time.Duration(len(m.groups.Load().sorted)/groupsInBatch)*time.Second, maxSaveDelay)
+		for start := time.Now(); len(m.saver.due) > 0 && time.Since(start) < patience; {
+			await(ctx, m.saver.due, saveDelay)
+		}
 		if delay = saveDelay; m.save() != nil {
 			delay = saveRetry
 		}
@@ -100,7 +107,7 @@ func (m *monitor) save() error {
 	if s.failure.Swap(new(err.Error())) == nil {
 		m.log.Warn("Cannot save the configuration and state; it will be tried again", zap.Error(err))
 	}
-	s.due.raise()
+	s.due.Ring()
 	return config.ErrNotSaved
 }
 

@@ -9,17 +9,19 @@ import (
 
 const (
 	stallTick = 50 * time.Millisecond
-	// stallGap is the longest gap between two ticks that does not count as a stall.
+	// stallGap is the longest gap between two signs of life that does not count.
 	stallGap = 3 * stallTick
 )
 
-// stallMeter adds up the time for which the process did not run. Whoever runs first after a stall
-// notices it, so nothing is decided or answered as if there had been none.
+// stallMeter adds up the time that the process lost. Whoever runs first after a loss notices it,
+// so nothing is decided or answered as if there had been none.
 type stallMeter struct {
 	start time.Time
 	mu    sync.Mutex
-	// tick and total are durations, the first since start.
-	tick, total atomic.Int64
+	// ticked is when the ticker last ran, and ran when anything did; both are durations since start.
+	ticked, ran atomic.Int64
+	// stalled is the time in which nothing ran. lagged is that in which the ticker waited behind other work.
+	stalled, lagged atomic.Int64
 }
 
 func (s *stallMeter) run(ctx context.Context) {
@@ -28,26 +30,34 @@ func (s *stallMeter) run(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-			s.note()
+			s.note(true)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (s *stallMeter) read() time.Duration {
-	if time.Since(s.start)-time.Duration(s.tick.Load()) > stallGap {
-		s.note()
+func (s *stallMeter) read() (stalled, lagged time.Duration) {
+	if time.Since(s.start)-time.Duration(s.ran.Load()) > stallTick/5 {
+		s.note(false)
 	}
-	return time.Duration(s.total.Load())
+	return time.Duration(s.stalled.Load()), time.Duration(s.lagged.Load())
 }
 
-func (s *stallMeter) note() {
+func (s *stallMeter) note(tick bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := time.Since(s.start)
-	if gap := now - time.Duration(s.tick.Load()); gap > stallGap {
-		s.total.Add(int64(gap))
+	now := int64(time.Since(s.start))
+	if gap := now - s.ran.Load(); gap > int64(stallGap) {
+		s.stalled.Add(gap)
+		s.ticked.Add(gap)
 	}
-	s.tick.Store(int64(now))
+	if gap := now - s.ticked.Load(); gap > int64(stallGap) {
+		s.lagged.Add(gap)
+		tick = true
+	}
+	if tick {
+		s.ticked.Store(now)
+	}
+	s.ran.Store(now)
 }

@@ -76,6 +76,7 @@ func (s *schedule) vary() {
 		s.backlog = 600
 	}
 	s.settings.DownAfter = pick(s.world, []time.Duration{300 * ms, 300 * ms, 300 * ms, 500 * ms, time.Second, 3 * time.Second})
+	s.settings.Thrifty = s.oneIn(2)
 	s.settings.ConfirmedReplicas = s.random.IntN(2)
 	s.settings.CrashFailover = !s.oneIn(10)
 }

@@ -101,7 +101,7 @@ type Node struct {
 	// InfoAt is when the fields below were read; zero if they never were.
 	InfoAt time.Time `json:"info_at,omitzero"`
 	// InfoText is the reply to INFO that they came from.
-	InfoText string `json:"-"`
+	InfoText InfoText `json:"-"`
 	// Role is "master" or "slave", as the node reports it; until it does, as expected of it.
 	Role      string    `json:"role"`
 	RoleSince time.Time `json:"role_since"`

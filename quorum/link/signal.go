@@ -20,12 +20,18 @@ func (s *Signal) Next() <-chan struct{} {
 
 // Fire wakes the current waiters.
 func (s *Signal) Fire() {
+	if waiting := s.Take(); waiting != nil {
+		close(waiting)
+	}
+}
+
+// Take returns the current waiters' channel, for the caller to close later; nil if there are none.
+func (s *Signal) Take() chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ch != nil {
-		close(s.ch)
-		s.ch = nil
-	}
+	waiting := s.ch
+	s.ch = nil
+	return waiting
 }
 
 // Bell wakes one worker. Rings that it has not yet heard count as one.

@@ -44,9 +44,33 @@ func (s *Seat) Propose(ctx context.Context, command []byte) ([]byte, error) {
 }
 
 // Sync returns once the Machine has applied all that was committed before the call.
+// Callers share the next entry that this seat proposes for the purpose, never one already on its way.
 func (s *Seat) Sync(ctx context.Context) error {
-	_, err := s.commit(ctx, entrySync, nil)
-	return err
+	synced := s.nextSync.Next()
+	s.syncWanted.Ring()
+	select {
+	case <-synced:
+		return nil
+	case <-s.ctx.Done():
+		return ErrStopped
+	case <-ctx.Done():
+		return fmt.Errorf("no commit by a majority of monitors: %w", ctx.Err())
+	}
+}
+
+func (s *Seat) keepSyncing() {
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-s.syncWanted:
+		}
+		if synced := s.nextSync.Take(); synced != nil {
+			if _, err := s.commit(s.ctx, entrySync, nil); err == nil {
+				close(synced)
+			}
+		}
+	}
 }
 
 // Advance moves the cluster, and every seat's store, to a later format.

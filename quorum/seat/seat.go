@@ -79,6 +79,9 @@ type Seat struct {
 	poked link.Signal
 	// links counts new links, each of which may have lost a forwarded proposal.
 	links atomic.Uint64
+	// nextSync holds the callers of Sync for whom no entry has left yet.
+	nextSync   link.Signal
+	syncWanted link.Bell
 
 	mu        sync.Mutex
 	waiting   map[ticket]chan []byte
@@ -89,7 +92,7 @@ type Seat struct {
 func Start(opts Options) (*Seat, error) {
 	s := &Seat{
 		opts: opts, identity: opts.Store.Identity(), started: make(chan struct{}), inbox: make(chan raft.RPC),
-		waiting: map[ticket]chan []byte{}, followers: map[raft.ServerID]*follower{},
+		waiting: map[ticket]chan []byte{}, followers: map[raft.ServerID]*follower{}, syncWanted: link.NewBell(),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	err := opts.Store.Run(s.startRaft)
@@ -102,6 +105,7 @@ func Start(opts Options) (*Seat, error) {
 		opts.OnChange()
 		return false
 	}))
+	s.spawn(s.keepSyncing)
 	return s, nil
 }
 

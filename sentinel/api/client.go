@@ -78,6 +78,7 @@ func (c *client) serve() {
 	defer in.Release()
 	c.takeTurn()
 	c.converse(in)
+	c.server.counters.commands.Add(c.commandsRun)
 	c.server.hub.unsubscribeAll(c)
 	_ = c.endTurn() // a failed write kills the connection
 	if c.isPeer.Load() {

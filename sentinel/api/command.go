@@ -46,6 +46,8 @@ const (
 	handshake
 	// neverSilent commands answer even under CLIENT REPLY OFF or SKIP.
 	neverSilent
+	// steers marks the PICKET subcommands that change something. Whoever hides SENTINEL means to hide these too.
+	steers
 )
 
 func (cmd *command) is(t trait) bool { return cmd.traits&t != 0 }
@@ -102,6 +104,12 @@ func (set *commandSet) rename(renamed map[string]string) error {
 	for from := range renamed {
 		if moved[from] = lookUp(set.byName, from); moved[from] == nil {
 			return fmt.Errorf("rename-command: no such command %q", from)
+		}
+		switch moved[from].name {
+		case "auth", "picket":
+			return fmt.Errorf("rename-command: monitors reach each other with %q, so it must keep its name; use ACL rules instead", from)
+		case "sentinel":
+			maps.DeleteFunc(set.named("picket").byName, func(_ string, sub *command) bool { return sub.is(steers) })
 		}
 		delete(set.byName, strings.ToLower(from))
 	}

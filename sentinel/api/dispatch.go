@@ -28,8 +28,11 @@ func (c *client) execute(words []string) {
 	}()
 	silent := c.replies.next()
 	cmd, args, err := c.authorize(words)
-	if err == nil && !cmd.is(handshake) {
-		err = c.sitOutPause()
+	if err == nil && !cmd.is(handshake) && c.server.pause.current.Load() != nil {
+		// The user's rights may change while it waits.
+		if err = c.sitOutPause(); err == nil {
+			cmd, args, err = c.authorize(words)
+		}
 	}
 	start = c.out.Len()
 	if err == nil {

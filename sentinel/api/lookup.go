@@ -143,10 +143,10 @@ func (c *client) infoCache(names []string) error {
 		for _, node := range append([]status.Node{group.Master}, group.Replicas...) {
 			c.out.Array(2)
 			c.out.Int(since(node.InfoAt, now))
-			if node.InfoText == "" {
+			if text := node.InfoText.String(); text == "" {
 				c.out.Null()
 			} else {
-				c.out.Bulk(node.InfoText)
+				c.out.Bulk(text)
 			}
 		}
 	}

@@ -2,14 +2,13 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/picket-ha/picket/internal/status"
 )
 
-// maxPause keeps the end of a pause within what a duration can hold.
-const maxPause = 1000 * 24 * time.Hour
+// MaxPause keeps the end of a pause within what a duration can hold.
+const MaxPause = 1000 * 24 * time.Hour
 
 // Maintainer serves planned work. All but Plan go through Raft, and return the groups that they reached.
 type Maintainer interface {
@@ -37,16 +36,12 @@ func (c *client) plan(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(operation)
-	if err == nil {
-		c.out.Bulk(string(text))
-	}
-	return err
+	return replyJSON(c, operation)
 }
 
 func (c *client) pauseGroups(args []string) error {
 	milliseconds, err := parseInt(args[1], errNotInteger)
-	if err != nil || milliseconds < 0 || milliseconds > maxPause.Milliseconds() {
+	if err != nil || milliseconds < 0 || milliseconds > MaxPause.Milliseconds() {
 		return errNotInteger
 	}
 	return c.replyGroups(c.server.backend.Pause(c.server.ctx, args[0], time.Duration(milliseconds)*time.Millisecond))
@@ -65,12 +60,8 @@ func (c *client) undrainHost(args []string) error {
 }
 
 func (c *client) replyGroups(names []string, err error) error {
-	if err != nil {
-		return err
+	if err == nil {
+		c.out.Bulks(names...)
 	}
-	c.out.Array(len(names))
-	for _, name := range names {
-		c.out.Bulk(name)
-	}
-	return nil
+	return err
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"strings"
 	"time"
+
+	"github.com/picket-ha/picket/internal/status"
 )
 
 func (c *client) peer([]string) error {
@@ -63,8 +65,10 @@ func (p *peerConn) Close() error {
 	return nil
 }
 
-func (c *client) status([]string) error {
-	text, err := json.Marshal(c.server.backend.Status())
+func (c *client) status([]string) error { return replyJSON(c, c.server.backend.Status()) }
+
+func replyJSON[T status.Monitor | status.Operation](c *client, value T) error {
+	text, err := json.Marshal(value)
 	if err == nil {
 		c.out.Bulk(string(text))
 	}

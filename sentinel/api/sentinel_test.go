@@ -43,7 +43,7 @@ func TestTroubleShowsInFlagsAndFields(t *testing.T) {
 func TestQueriesAnswerAsSentinelDoes(t *testing.T) {
 	backend := newFakeBackend("m")
 	backend.scripts = []status.Script{{Argv: []string{"a", "b"}, PID: 9, Runs: 1}, {Argv: []string{"c"}}}
-	backend.byName["m"].Master.InfoText = "text"
+	backend.byName["m"].Master.InfoText.Latest = "text"
 	start(t, Options{Backend: backend}).dial().converse(`
 		sentinel get-master-addr-by-name m => *[127.0.0.1 6379]
 		sentinel get-primary-addr-by-name M => *-1

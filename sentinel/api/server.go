@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/picket-ha/picket/internal/direct"
 	"github.com/picket-ha/picket/sentinel/acl"
 )
 
@@ -126,7 +127,7 @@ func (s *Server) Serve(listener net.Listener) error {
 }
 
 func (s *Server) admit(conn net.Conn) {
-	c := newClient(s, conn)
+	c := newClient(s, direct.Wrap(conn))
 	if evicted := s.clients.add(c, &s.goroutines); evicted != nil {
 		s.counters.rejected.Add(1)
 		evicted.kill()

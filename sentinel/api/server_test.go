@@ -103,7 +103,7 @@ func TestRenamedCommandsAnswerOnlyToTheirNewNames(t *testing.T) {
 		"" => -ERR unknown command ''
 		role => +PONG
 		PING => *[sentinel *[m]]`)
-	for _, renamed := range []map[string]string{{"nosuch": "x"}, {"ping": "info"}} {
+	for _, renamed := range []map[string]string{{"nosuch": "x"}, {"ping": "info"}, {"picket": "x"}, {"auth": ""}} {
 		if _, err := New(Options{Renamed: renamed}); err == nil {
 			t.Errorf("accepted %v", renamed)
 		}

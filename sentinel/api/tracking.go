@@ -1,6 +1,9 @@
 package api
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // tracking is the state of CLIENT TRACKING. A monitor has no keys, so nothing is ever invalidated,
 // but clients that cache turn it on for every connection and give up if that fails.
@@ -35,6 +38,7 @@ func (c *client) setTracking(args []string) error {
 }
 
 func (c *client) parseTracking(options []string) (t tracking, err error) {
+	prefixBytes := 0
 	for i := 0; i < len(options); i++ {
 		switch option, hasValue := strings.ToLower(options[i]), i+1 < len(options); {
 		case option == "bcast":
@@ -47,6 +51,10 @@ func (c *client) parseTracking(options []string) (t tracking, err error) {
 			t.noLoop = true
 		case option == "prefix" && hasValue:
 			i++
+			// One more byte for each, or there could be any number of empty ones.
+			if prefixBytes += len(options[i]) + 1; prefixBytes > maxLabelBytes {
+				return t, refusal(fmt.Sprintf("ERR Prefixes cannot be longer than %d bytes in all.", maxLabelBytes))
+			}
 			t.prefixes = append(t.prefixes, options[i])
 		case option == "redirect" && hasValue:
 			i++

@@ -32,7 +32,7 @@ func valueTable() []*command {
 			usage: "<name>", summary: "Returns a stored value's version, rank and data, as a majority has them."},
 		{name: "waitvalue", arity: 5, class: classSentinel, run: (*client).waitValue, rightsOf: lookups(),
 			usage: "<name> <version> <milliseconds>", summary: "Returns this monitor's copy of a value, once it has another version or the time is up."},
-		{name: "setvalue", arity: 6, class: classSentinel, run: (*client).setValue, rightsOf: []string{"sentinel"},
+		{name: "setvalue", arity: 6, class: classSentinel, run: (*client).setValue, traits: steers, rightsOf: []string{"sentinel", "sentinel|set"},
 			usage: "<name> <version> <rank> <data>", summary: "Replaces a value if it has that version. Returns what GETVALUE would, and 1 or 0."},
 	}
 }

@@ -18,10 +18,11 @@ type Monitor interface {
 	// Cluster returns the same pointer until something changes.
 	Cluster() *failover.Cluster
 	Record(group string) *failover.Record
-	// Propose returns once the change has been applied to this monitor's record.
-	Propose(ctx context.Context, change failover.Change) error
-	// Stalled is the total time for which this process has not run.
-	Stalled() time.Duration
+	// Propose returns once the change has been applied to this monitor's record. One that
+	// timed out may still be.
+	Propose(change failover.Change) error
+	// Lost is the total time for which this process has not run, and has been behind with its work.
+	Lost() (stalled, lagged time.Duration)
 	// Announced is the address for hellos. Its host may be empty.
 	Announced() failover.Addr
 
@@ -68,6 +69,7 @@ type Group struct {
 	timer      *time.Timer
 	cluster    *failover.Cluster
 	stalled    time.Duration
+	lagged     time.Duration
 	subject    string
 	restake    bool
 	// replies receives the answer to the request in flight.
@@ -80,10 +82,12 @@ func New(o Options) *Group {
 	g := &Group{
 		id: o.ID, name: o.Name, dialer: o.Dialer, monitor: o.Monitor, settings: o.Settings,
 		supervisor: failover.New(o.ID, o.Name, o.Settings.Settings, o.Seed, time.Now()),
-		links:      map[failover.Addr]*node.Link{}, stalled: o.Monitor.Stalled(), restake: true,
+		links:      map[failover.Addr]*node.Link{}, restake: true,
 	}
+	g.stalled, g.lagged = o.Monitor.Lost()
 	g.lookup.Store(&lookup{outdated: make(chan struct{})})
-	g.timer = time.AfterFunc(time.Hour, g.Poke)
+	poke := g.Poke
+	g.timer = time.AfterFunc(time.Hour, func() { spawn(poke) })
 	return g
 }
 
@@ -103,10 +107,14 @@ func (g *Group) Update(input func(*failover.Supervisor)) {
 	}
 	s := g.supervisor
 	s.Advance(time.Now())
-	if stalled := g.monitor.Stalled(); stalled != g.stalled {
+	stalled, lagged := g.monitor.Lost()
+	if stalled != g.stalled {
 		s.Stalled(stalled - g.stalled)
-		g.stalled = stalled
 	}
+	if lagged != g.lagged {
+		s.Lagged(lagged - g.lagged)
+	}
+	g.stalled, g.lagged = stalled, lagged
 	if cluster := g.monitor.Cluster(); cluster != g.cluster {
 		s.SetCluster(*cluster)
 		g.cluster = cluster

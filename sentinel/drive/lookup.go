@@ -32,7 +32,7 @@ func (g *Group) Master() (master failover.Addr, current bool) {
 }
 
 func (g *Group) checkedLookup() *lookup {
-	if g.lookup.Load().stalled != g.monitor.Stalled() {
+	if stalled, _ := g.monitor.Lost(); g.lookup.Load().stalled != stalled {
 		g.Poke()
 	}
 	return g.lookup.Load()

@@ -1,16 +1,11 @@
 package drive
 
 import (
-	"context"
 	"errors"
-	"time"
 
 	"github.com/picket-ha/picket/failover"
 	"github.com/picket-ha/picket/sentinel/node"
 )
-
-// commitTimeout outlasts an election. A change that timed out may still be applied.
-const commitTimeout = 2 * time.Second
 
 var errBehind = errors.New("this monitor's record is not current")
 
@@ -18,14 +13,15 @@ var errBehind = errors.New("this monitor's record is not current")
 func (g *Group) perform(action failover.Action) {
 	switch a := action.(type) {
 	case failover.Probe:
-		go ask(g, g.link(a.Node), a, (*node.Link).Probe, (*failover.Supervisor).Probed)
+		ask(g, g.link(a.Node), a, (*node.Link).Probe, (*failover.Supervisor).Probed)
 	case failover.Order:
-		go ask(g, g.link(a.Node), a, (*node.Link).Obey, (*failover.Supervisor).Obeyed)
+		ask(g, g.link(a.Node), a, (*node.Link).Obey, (*failover.Supervisor).Obeyed)
 	case failover.Commit:
-		go g.commit(a.Change)
+		spawn(func() { g.commit(a.Change) })
 	case failover.Greet:
 		a.Hello.Addr = g.monitor.Announced()
-		go g.link(a.Node).Greet(g.name, a.Hello)
+		link := g.link(a.Node)
+		spawn(func() { link.Greet(g.name, a.Hello) })
 	case failover.Release:
 		g.link(a.Node).Close()
 		delete(g.links, a.Node)
@@ -49,18 +45,18 @@ func (g *Group) perform(action failover.Action) {
 
 // ask puts a question to a node, and drops the answer if the node has been released since.
 func ask[Q, A any](g *Group, link *node.Link, question Q, put func(*node.Link, Q) A, take func(*failover.Supervisor, A)) {
-	answer := put(link, question)
-	g.Update(func(s *failover.Supervisor) {
-		if !link.Closed() {
-			take(s, answer)
-		}
+	spawn(func() {
+		answer := put(link, question)
+		g.Update(func(s *failover.Supervisor) {
+			if !link.Closed() {
+				take(s, answer)
+			}
+		})
 	})
 }
 
 func (g *Group) commit(change failover.Change) {
-	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
-	defer cancel()
-	err := g.monitor.Propose(ctx, change)
+	err := g.monitor.Propose(change)
 	g.Update(func(s *failover.Supervisor) {
 		if err == nil && !g.cluster.Current {
 			err = errBehind

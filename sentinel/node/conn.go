@@ -1,31 +1,62 @@
 package node
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
+	"time"
 
-	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/maintnotifications"
+	"github.com/picket-ha/picket/internal/resp"
 )
 
-var errNoRedial = errors.New("connection closed")
+const (
+	// A connection has room of its own for a hello, and borrows more for INFO.
+	ownBytes, borrowedBytes = 256, 12 << 10
+	maxReply                = 4 << 20
+)
 
-// conn is a go-redis client that is bound to one socket. Left alone, go-redis would redial in
-// silence, and a command meant for one process or one appointment could reach another.
+var lendable = sync.Pool{New: func() any { return new([borrowedBytes]byte) }}
+
+var errHugeReply = errors.New("the reply is over 4 MiB")
+
+// conn is one socket to a node. It never redials, or a command meant for one process or one
+// appointment could reach another. A monitor holds thousands, so it is small.
 type conn struct {
-	client *redis.Client
 	socket net.Conn
 	access *Access
+	ip     string
+	// login goes out ahead of the first commands.
+	login []command
 	// authErr is why logging in failed. As in Sentinel, that matters only if commands then do.
 	authErr error
+	// buffer[taken:] has been received and not yet returned.
+	buffer   []byte
+	taken    int
+	own      [ownBytes]byte
+	borrowed *[borrowedBytes]byte
+	infos    infoReader
 }
 
-// open dials. The first command logs in, and then runs the extra ones.
-func (l *Link) open(ctx context.Context, purpose string, extra ...[]string) (*conn, error) {
+// command is a request, under its usual name.
+type command []string
+
+// reply is a scalar, or an error of the type refusal.
+type reply struct {
+	text string
+	err  error
+}
+
+// refusal is an error reply.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func (l *Link) open(ctx context.Context, purpose string) (*conn, error) {
 	socket, err := l.dialer.Dial(ctx, func() string {
 		return net.JoinHostPort(l.resolver.address(), strconv.Itoa(l.addr.Port))
 	})
@@ -33,119 +64,148 @@ func (l *Link) open(ctx context.Context, purpose string, extra ...[]string) (*co
 		return nil, err
 	}
 	l.localIP.Store(new(hostOf(socket.LocalAddr())))
-	c := &conn{socket: socket, access: l.access.Load()}
-	var dialled atomic.Bool
-	c.client = redis.NewClient(&redis.Options{
-		Addr: l.addr.String(),
-		Dialer: func(context.Context, string, string) (net.Conn, error) {
-			if dialled.Swap(true) {
-				return nil, errNoRedial
-			}
-			return socket, nil
-		},
-		OnConnect: func(ctx context.Context, session *redis.Conn) error {
-			return c.logIn(ctx, session, l.name+"-"+purpose, extra)
-		},
-		Protocol: 2, DisableIdentity: true,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-		MaxRetries:               -1, DialerRetries: 1,
-		ReadTimeout: -1, WriteTimeout: -1, ContextTimeoutEnabled: true,
-		PoolSize: 1, PipelinePoolSize: -1, ConnMaxIdleTime: -1,
-		ReadBufferSize: 4096, WriteBufferSize: 512,
-	})
+	c := &conn{socket: socket, access: l.access.Load(), ip: hostOf(socket.RemoteAddr())}
+	switch {
+	case c.access.User != "":
+		c.login = []command{{"AUTH", c.access.User, c.access.Password}}
+	case c.access.Password != "":
+		c.login = []command{{"AUTH", c.access.Password}}
+	}
+	c.login = append(c.login, command{"CLIENT", "SETNAME", l.name + "-" + purpose})
 	return c, nil
 }
 
-func (c *conn) logIn(ctx context.Context, session *redis.Conn, name string, extra [][]string) error {
-	pipe := session.Pipeline()
-	auth := redis.NewCmd(ctx)
-	switch {
-	case c.access.User != "":
-		auth = c.queue(ctx, pipe, "AUTH", c.access.User, c.access.Password)
-	case c.access.Password != "":
-		auth = c.queue(ctx, pipe, "AUTH", c.access.Password)
+// do runs commands in one round trip. It fails only if the connection does. A zero deadline is none.
+func (c *conn) do(deadline time.Time, commands ...command) ([]reply, error) {
+	if err := c.send(deadline, commands...); err != nil {
+		return nil, err
 	}
-	c.queue(ctx, pipe, "CLIENT", "SETNAME", name)
-	for _, words := range extra {
-		c.queue(ctx, pipe, words...)
+	return c.receive(len(commands))
+}
+
+// send also sets the deadline for the replies. Writes need none: one request at a time always fits the socket.
+func (c *conn) send(deadline time.Time, commands ...command) error {
+	w := resp.NewWriter(false)
+	defer w.Release()
+	for _, batch := range [...][]command{c.login, commands} {
+		for _, words := range batch {
+			name, renamed := c.access.Renamed[words[0]]
+			if !renamed {
+				name = words[0]
+			}
+			w.Array(len(words))
+			w.Bulk(name)
+			for _, word := range words[1:] {
+				w.Bulk(word)
+			}
+		}
 	}
-	replies, err := exec(ctx, pipe)
-	if err != nil {
+	if err := c.socket.SetReadDeadline(deadline); err != nil {
 		return err
 	}
-	c.authErr = auth.Err()
-	if len(extra) > 0 {
-		return replies[len(replies)-1].Err()
-	}
-	return nil
+	_, err := c.socket.Write(w.Bytes())
+	return err
 }
 
-// queue adds a command under the name that the node knows it by.
-func (c *conn) queue(ctx context.Context, pipe redis.Pipeliner, words ...string) *redis.Cmd {
-	args := make([]any, len(words))
-	for i, word := range words {
-		args[i] = word
+func (c *conn) receive(count int) ([]reply, error) {
+	replies := make([]reply, len(c.login)+count)
+	for i := range replies {
+		raw, err := c.next()
+		if err != nil {
+			// A server that turns a client away says why, once, and hangs up.
+			if replyStarts(replies[0].err, "DENIED", "ERR max number") {
+				err = replies[0].err
+			}
+			return nil, err
+		}
+		replies[i] = decode(raw)
 	}
-	if renamed, ok := c.access.Renamed[words[0]]; ok {
-		args[0] = renamed
+	if len(c.login) > 1 {
+		c.authErr = replies[0].err
 	}
-	return pipe.Do(ctx, args...)
+	c.login = nil
+	c.trim()
+	return replies[len(replies)-count:], nil
 }
 
-// do runs one command. It returns an error reply in the command, and a broken connection apart.
-func (c *conn) do(ctx context.Context, words ...string) (*redis.Cmd, error) {
-	pipe := c.client.Pipeline()
-	cmd := c.queue(ctx, pipe, words...)
-	_, err := exec(ctx, pipe)
-	return cmd, err
+// decode cuts off the arguments that a server repeats of a command that it does not know.
+// Those of AUTH are the password.
+func decode(raw []byte) reply {
+	if !resp.IsError(raw) {
+		return reply{text: string(resp.Text(raw))}
+	}
+	text, _, _ := bytes.Cut(resp.Text(raw), []byte(", with args beginning with"))
+	return reply{err: refusal(text)}
 }
 
-// exec runs a pipeline, and fails only if the connection does.
-func exec(ctx context.Context, pipe redis.Pipeliner) ([]redis.Cmder, error) {
-	cmds, _ := pipe.Exec(ctx)
-	for _, cmd := range cmds {
-		if err := cmd.Err(); isReply(err) {
-			cmd.SetErr(withoutEcho(err))
-		} else if err != nil {
+// next returns one whole reply, which is valid until the next call.
+func (c *conn) next() ([]byte, error) {
+	for scanner := (resp.Scanner{}); ; {
+		size, err := scanner.Scan(c.buffer[c.taken:])
+		if size > 0 {
+			c.taken += size
+			return c.buffer[c.taken-size : c.taken], nil
+		}
+		if err == nil {
+			err = c.fill()
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
-	return cmds, nil
 }
 
-// refusal is an error reply that is fit for logs.
-type refusal string
+// fill waits for more bytes. It loses none if the deadline passes.
+func (c *conn) fill() error {
+	if c.taken > 0 {
+		c.buffer, c.taken = c.buffer[:copy(c.buffer, c.buffer[c.taken:])], 0
+	}
+	switch held := len(c.buffer); {
+	case held < cap(c.buffer):
+	case held == 0:
+		c.buffer = c.own[:0]
+	case c.borrowed == nil:
+		c.borrowed = lendable.Get().(*[borrowedBytes]byte)
+		c.buffer = append(c.borrowed[:0], c.buffer...)
+	case held < maxReply:
+		c.buffer = slices.Grow(c.buffer, held)
+	default:
+		return errHugeReply
+	}
+	n, err := c.socket.Read(c.buffer[len(c.buffer):cap(c.buffer)])
+	if c.buffer = c.buffer[:len(c.buffer)+n]; n > 0 {
+		return nil
+	}
+	return err
+}
 
-func (r refusal) Error() string { return string(r) }
-func (refusal) RedisError()     {}
-
-// withoutEcho cuts off the arguments that a server repeats of a command that it does not know.
-// Those of AUTH are the password.
-func withoutEcho(reply error) refusal {
-	text, _, _ := strings.Cut(reply.Error(), ", with args beginning with")
-	return refusal(text)
+func (c *conn) trim() {
+	if c.taken == len(c.buffer) && c.borrowed != nil {
+		lendable.Put(c.borrowed)
+		c.buffer, c.taken, c.borrowed = nil, 0, nil
+	}
 }
 
 func isReply(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
+	_, ok := errors.AsType[refusal](err)
 	return ok
 }
 
 func replyStarts(err error, prefixes ...string) bool {
-	for _, prefix := range prefixes {
-		if isReply(err) && strings.HasPrefix(err.Error(), prefix) {
-			return true
-		}
-	}
-	return false
+	text, ok := errors.AsType[refusal](err)
+	return ok && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(string(text), prefix) })
 }
 
 // close also ends a command in flight. It does nothing to a nil conn.
 func (c *conn) close() {
 	if c != nil {
 		c.socket.Close()
-		c.client.Close()
 	}
+}
+
+func deadlineOf(ctx context.Context) time.Time {
+	deadline, _ := ctx.Deadline()
+	return deadline
 }
 
 func hostOf(addr net.Addr) string {

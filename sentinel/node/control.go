@@ -1,14 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/picket-ha/picket/failover"
 )
@@ -40,7 +39,7 @@ func (l *Link) dropControl(c *control) {
 // trip first, so that the server knows it and a later CLIENT KILL is sure to hit it.
 func (l *Link) tendControl(ctx context.Context, verify bool) {
 	if c := l.control.Load(); c != nil {
-		if c.usable(ctx, verify) {
+		if c.usable(verify) {
 			return
 		}
 		l.dropControl(c)
@@ -50,7 +49,7 @@ func (l *Link) tendControl(ctx context.Context, verify bool) {
 		return
 	}
 	c := &control{conn: opened, session: sessions.Add(1)}
-	if !c.usable(ctx, true) {
+	if !c.usable(true) {
 		c.close()
 		return
 	}
@@ -64,7 +63,7 @@ func (c *control) stuck() bool {
 	return since != nil && time.Since(*since) >= abandonAfter
 }
 
-func (c *control) usable(ctx context.Context, verify bool) bool {
+func (c *control) usable(verify bool) bool {
 	if c.stuck() {
 		return false
 	}
@@ -73,10 +72,8 @@ func (c *control) usable(ctx context.Context, verify bool) bool {
 	}
 	defer c.mu.Unlock()
 	// An order may be waiting behind this.
-	ctx, cancel := context.WithTimeout(ctx, abandonAfter)
-	defer cancel()
-	ping, err := c.do(ctx, "PING")
-	return err == nil && !replyStarts(ping.Err(), "NOAUTH", "ERR max number")
+	replies, err := c.do(time.Now().Add(abandonAfter), pingCommand)
+	return err == nil && !replyStarts(replies[0].err, "NOAUTH", "ERR max number")
 }
 
 // Obey carries out an order on its session. It waits for as long as that connection lives.
@@ -91,7 +88,7 @@ func (l *Link) Obey(o failover.Order) failover.Result {
 	c.busySince.Store(new(time.Now()))
 	defer c.busySince.Store(nil)
 
-	result, err := c.obey(l.ctx, o)
+	result, err := c.obey(o)
 	if err != nil {
 		l.dropControl(c)
 		return broken
@@ -100,13 +97,13 @@ func (l *Link) Obey(o failover.Order) failover.Result {
 }
 
 // obey uses a plain pipeline: in a transaction, one denied command would cancel the role change.
-func (c *control) obey(ctx context.Context, o failover.Order) (failover.Result, error) {
-	pipe := c.client.Pipeline()
-	queueIf := func(wanted bool, words ...string) *redis.Cmd {
-		if !wanted {
-			return redis.NewCmd(ctx)
+func (c *control) obey(o failover.Order) (failover.Result, error) {
+	var commands []command
+	queueIf := func(wanted bool, words ...string) (place int) {
+		if wanted {
+			commands = append(commands, words)
 		}
-		return c.queue(ctx, pipe, words...)
+		return len(commands) - 1
 	}
 	queueIf(o.KillScript, "SCRIPT", "KILL")
 	pause := queueIf(o.Pause > 0, "CLIENT", "PAUSE", strconv.FormatInt(o.Pause.Milliseconds(), 10), "WRITE")
@@ -114,25 +111,24 @@ func (c *control) obey(ctx context.Context, o failover.Order) (failover.Result, 
 	queueIf(o.KillClients, "CLIENT", "KILL", "TYPE", "normal")
 	queueIf(o.KillSubscribers, "CLIENT", "KILL", "TYPE", "pubsub")
 	queueIf(o.Unpause, "CLIENT", "UNPAUSE")
-	info := c.queue(ctx, pipe, "INFO")
-	if _, err := exec(ctx, pipe); err != nil {
+	info := queueIf(true, c.infos.command()...)
+	replies, err := c.do(time.Time{}, commands...)
+	if err != nil {
 		return failover.Result{}, err
 	}
 
-	status, _ := role.Val().(string)
-	result := failover.Result{Node: o.Node, WasParked: o.Role == failover.Park && strings.Contains(status, "Already")}
-	var err error
-	result.Info, err = readInfo(info)
-	switch {
-	case role.Err() != nil:
-		result.Refusal = role.Err().Error()
-	case pause.Err() != nil && o.Role == failover.KeepRole:
-		result.Refusal = pause.Err().Error()
-	case err != nil:
+	result := failover.Result{Node: o.Node, WasParked: o.Role == failover.Park && strings.Contains(replies[role].text, "Already")}
+	result.Info, err = c.infos.read(replies[info])
+	if o.Role != failover.KeepRole {
+		err = cmp.Or(replies[role].err, err)
+	} else if o.Pause > 0 {
+		err = cmp.Or(replies[pause].err, err)
+	}
+	if err != nil {
 		result.Refusal = err.Error()
-	case o.Rewrite && result.Info.Follows != failover.Parking:
+	} else if o.Rewrite && result.Info.Follows != failover.Parking {
 		// A server with no config file refuses, which does no harm.
-		if _, err := c.do(ctx, "CONFIG", "REWRITE"); err != nil {
+		if _, err := c.do(time.Time{}, command{"CONFIG", "REWRITE"}); err != nil {
 			return failover.Result{}, err
 		}
 	}

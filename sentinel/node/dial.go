@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/picket-ha/picket/internal/direct"
 )
 
 // redialEvery spaces the attempts of one dial. The kernel's own retries start at a second and
@@ -29,8 +32,11 @@ type Dialer struct {
 // Dial connects to the address that target returns, which it asks again for each attempt.
 func (d Dialer) Dial(ctx context.Context, target func() string) (net.Conn, error) {
 	conn, err := d.race(ctx, target)
-	if err != nil || d.TLS == nil {
-		return conn, err
+	if err != nil {
+		return nil, err
+	}
+	if conn = direct.Wrap(conn); d.TLS == nil {
+		return conn, nil
 	}
 	secure := tls.Client(conn, d.TLS)
 	if err := secure.HandshakeContext(ctx); err != nil {
@@ -56,22 +62,28 @@ func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	results := make(chan result)
+	var attempts atomic.Int32
+	attempt := func() {
+		defer attempts.Add(-1)
+		conn, err := dialer.DialContext(ctx, "tcp", target())
+		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+			return
+		}
+		select {
+		case results <- result{conn, err}:
+		case <-ctx.Done():
+			if conn != nil {
+				conn.Close()
+			}
+		}
+	}
 	ticker := time.NewTicker(redialEvery)
 	defer ticker.Stop()
 	for {
-		go func() {
-			conn, err := dialer.DialContext(ctx, "tcp", target())
-			if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-				return
-			}
-			select {
-			case results <- result{conn, err}:
-			case <-ctx.Done():
-				if conn != nil {
-					conn.Close()
-				}
-			}
-		}()
+		if attempts.Load() == 0 || spareDials.Allow() {
+			attempts.Add(1)
+			go attempt()
+		}
 		select {
 		case r := <-results:
 			return r.conn, r.err

@@ -9,9 +9,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/picket-ha/picket/failover"
+	"github.com/picket-ha/picket/internal/resp"
 )
 
 const (
@@ -27,38 +26,36 @@ func (l *Link) wantsSubscription() bool {
 
 // subscribe listens for hellos. The blocked read also hears at once when the server dies.
 func (l *Link) subscribe(ctx context.Context) {
-	// SUBSCRIBE goes out with the login, since go-redis's own cannot be renamed.
-	c, err := l.open(ctx, "pubsub", []string{"SUBSCRIBE", helloChannel})
+	c, err := l.open(ctx, "pubsub")
 	if err != nil {
 		return
 	}
-	messages := c.client.Subscribe(ctx)
-	if err := messages.Ping(ctx); err != nil {
-		messages.Close()
+	replies, err := c.do(deadlineOf(ctx), command{"SUBSCRIBE", helloChannel})
+	if err == nil && replies[0].err != nil {
+		l.subscribeDenied.Store(new(time.Now()))
+	}
+	if err != nil || replies[0].err != nil || c.socket.SetReadDeadline(time.Time{}) != nil {
 		c.close()
-		if isReply(err) {
-			l.subscribeDenied.Store(new(time.Now()))
-		}
 		return
 	}
 	l.subscribeDenied.Store(nil)
 	l.keep(&l.subscriber, c)
-	go l.listen(c, messages)
+	go l.listen(c)
 }
 
-func (l *Link) listen(c *conn, messages *redis.PubSub) {
+func (l *Link) listen(c *conn) {
 	for {
-		received, err := messages.Receive(l.ctx)
+		raw, err := c.next()
 		if err != nil {
 			break
 		}
-		if message, ok := received.(*redis.Message); ok {
-			if group, hello, ok := parseHello(message.Payload); ok {
+		if message := resp.Elements(raw); len(message) == 3 {
+			if group, hello, ok := parseHello(string(resp.Text(message[2]))); ok {
 				l.onHello(group, hello)
 			}
 		}
+		c.trim()
 	}
-	messages.Close()
 	if l.subscriber.drop(c) {
 		l.onChange()
 	}
@@ -71,21 +68,27 @@ func (l *Link) Greet(group string, hello failover.Hello) {
 		return
 	}
 	defer l.publishing.Unlock()
-	ctx, cancel := context.WithTimeout(l.ctx, publishTimeout)
-	defer cancel()
-	if c := l.publisher.Load(); c != nil && l.publish(ctx, c, group, hello) {
+	if l.subscriber.Load() == nil {
+		// Others answer a newcomer at once, and it should be listening by then.
+		l.tending.Lock()
+		l.tending.Unlock() //nolint:staticcheck // it only waits
+	}
+	deadline := time.Now().Add(publishTimeout)
+	if c := l.publisher.Load(); c != nil && l.publish(deadline, c, group, hello) {
 		return
 	}
+	ctx, cancel := context.WithDeadline(l.ctx, deadline)
+	defer cancel()
 	if c, err := l.open(ctx, "hello"); err == nil {
 		l.keep(&l.publisher, c)
-		l.publish(ctx, c, group, hello)
+		l.publish(deadline, c, group, hello)
 	}
 }
 
-func (l *Link) publish(ctx context.Context, c *conn, group string, h failover.Hello) bool {
+func (l *Link) publish(deadline time.Time, c *conn, group string, h failover.Hello) bool {
 	text := fmt.Sprintf("%s,%d,%s,%d,%s,%s,%d,%d", cmp.Or(h.Addr.Host, l.LocalIP()), h.Addr.Port,
 		h.ID, h.Epoch, group, h.Master.Host, h.Master.Port, h.MasterEpoch)
-	if reply, err := c.do(ctx, "PUBLISH", helloChannel, text); err != nil || replyStarts(reply.Err(), "NOAUTH") {
+	if replies, err := c.do(deadline, command{"PUBLISH", helloChannel, text}); err != nil || replyStarts(replies[0].err, "NOAUTH") {
 		l.publisher.drop(c)
 		return false
 	}

@@ -3,37 +3,84 @@ package node
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/picket-ha/picket/failover"
+	"github.com/picket-ha/picket/internal/status"
 )
 
 // errNoInfo means that the server may be well, but does not say what a monitor must know.
 var errNoInfo = errors.New("INFO is unusable")
 
-func readInfo(cmd *redis.Cmd) (*failover.Info, error) {
-	if replyStarts(cmd.Err(), "ERR unknown") {
-		return nil, fmt.Errorf("%w: %w", errNoInfo, cmd.Err())
+// fullInfoEvery is Sentinel's period. No decision rests on what only the full reply has.
+const fullInfoEvery = 10 * time.Second
+
+var (
+	fullInfo  = command{"INFO"}
+	briefInfo = command{"INFO", "persistence", "replication", "keyspace"}
+)
+
+// infoReader reads INFO on one connection, and so from one process. A full reply is four times
+// the size of a brief one and far dearer for the server, so it asks for one only now and then.
+type infoReader struct {
+	// runID, version and rest are what the last full reply had beyond a brief one.
+	runID   string
+	version failover.Version
+	rest    string
+	fullDue time.Time
+	brief   bool
+}
+
+func (r *infoReader) command() command {
+	// Redis 6.2 takes one section at most.
+	if r.brief = r.version[0] >= 7 && time.Now().Before(r.fullDue); r.brief {
+		return briefInfo
 	}
-	text, err := cmd.Text()
-	if err != nil {
-		return nil, err
+	return fullInfo
+}
+
+// read takes the reply to the last command.
+func (r *infoReader) read(answer reply) (*failover.Info, error) {
+	if replyStarts(answer.err, "ERR unknown") {
+		return nil, fmt.Errorf("%w: %w", errNoInfo, answer.err)
 	}
-	info := parseInfo(text)
+	if answer.err != nil {
+		return nil, answer.err
+	}
+	info := parseInfo(answer.text)
+	if !r.brief {
+		r.runID, r.version, r.fullDue = info.RunID, info.Version, time.Now().Add(spread(fullInfoEvery))
+		answer.text, r.rest = splitSections(answer.text)
+	}
+	info.RunID, info.Version, info.Text = r.runID, r.version, status.InfoText{Earlier: r.rest, Latest: answer.text}
 	if info.RunID == "" || info.ReplID == "" {
+		r.fullDue = time.Time{}
 		return nil, fmt.Errorf("%w: it has no run_id or master_replid", errNoInfo)
 	}
 	return info, nil
 }
 
+// splitSections parts the sections of a brief reply from the rest.
+func splitSections(full string) (brief, rest string) {
+	var briefParts, restParts []string
+	for section := range strings.SplitAfterSeq(full, "\r\n\r\n") {
+		title, _, _ := strings.Cut(strings.TrimPrefix(section, "# "), "\r\n")
+		if slices.Contains(briefInfo[1:], strings.ToLower(title)) {
+			briefParts = append(briefParts, section)
+		} else {
+			restParts = append(restParts, section)
+		}
+	}
+	return strings.Join(briefParts, ""), strings.Join(restParts, "")
+}
+
 func parseInfo(text string) *failover.Info {
-	info := &failover.Info{Text: text, Priority: 100, Announced: true}
+	info := &failover.Info{Priority: 100, Announced: true}
 	for line := range strings.Lines(text) {
-		key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), ":")
+		key, value, _ := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), ":")
 		if !parseServerField(info, key, value) {
 			parseReplicaField(info, key, value)
 		}

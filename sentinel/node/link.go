@@ -58,8 +58,9 @@ type Link struct {
 	localIP         atomic.Pointer[string]
 
 	// These belong to the probe in flight.
-	runID           string
-	controlVerified time.Time
+	runID     string
+	refused   bool
+	verifyDue time.Time
 }
 
 // slot holds a connection that others may close.

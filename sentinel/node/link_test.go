@@ -73,12 +73,12 @@ func TestPasswordThatTheServerEchoesIsNotPassedOn(t *testing.T) {
 	}
 }
 
-func TestDeniedSubscriptionIsNotRetriedAtEveryProbe(t *testing.T) {
+func TestDeniedSubscriptionIsReportedAndNotRetriedAtEveryProbe(t *testing.T) {
 	t.Parallel()
 	addr, client := startServer(t, "user default on nopass ~* &* +@all -subscribe")
 	l, _ := newLink(t, addr, Access{})
 	start := time.Now()
-	probeUntil(t, l, "the denial", func(failover.Answer) bool { return l.subscribeDenied.Load() != nil })
+	probeUntil(t, l, "the denial", func(a failover.Answer) bool { return a.Denied == failover.RightSubscribe })
 	for range 50 {
 		probe(l)
 	}

@@ -20,7 +20,7 @@ func TestInfoOfAReplicaThatFeedsAnother(t *testing.T) {
 		"second_repl_offset:51", "repl_backlog_first_byte_offset:7", "db0:keys=3,expires=0", "db12:keys=4,expires=1", "",
 	}, "\r\n")
 	want := &failover.Info{
-		Text: text, RunID: "abc", Version: failover.Version{7, 2, 9, 1}, AOF: true, Keys: 7,
+		RunID: "abc", Version: failover.Version{7, 2, 9, 1}, AOF: true, Keys: 7,
 		Replicas: []failover.Downstream{{Addr: failover.Addr{Host: "::2", Port: 6380}, Online: true, Offset: 90, Lag: 1}},
 		ReplID:   "new", Offset: 100, ReplID2: "old", ForkOffset: 50, BacklogStart: 7,
 		Follows: failover.Addr{Host: "::1", Port: 6379}, Syncing: true, LinkDownFor: -time.Second,

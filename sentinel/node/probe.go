@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"syscall"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/picket-ha/picket/failover"
 )
@@ -20,6 +19,8 @@ const (
 	freshAttempts = 3
 )
 
+var pingCommand = command{"PING"}
+
 // pong is a node's reply to a probe.
 type pong struct {
 	ping error
@@ -28,22 +29,22 @@ type pong struct {
 
 // Probe pings the node, and opens the connections that are missing if it answers.
 func (l *Link) Probe(p failover.Probe) failover.Answer {
-	ctx, cancel := context.WithTimeout(l.ctx, p.Timeout)
-	defer cancel()
+	if l.refused {
+		_ = redials.Wait(l.ctx) // it fails only for a closed link, as the dial then does
+	}
 	answer := failover.Answer{Node: p.Node}
-
 	old := l.prober.Load()
-	c, reply, err := l.ping(ctx, old, p)
+	c, reply, err := l.ping(old, p)
 	if err == nil {
-		err, answer.Info, answer.IP = reply.ping, reply.info, hostOf(c.socket.RemoteAddr())
+		err, answer.Info, answer.IP = reply.ping, reply.info, c.ip
 	} else {
 		// After a silence it may be half open, or deep in retransmission back-off.
 		l.subscriber.Swap(nil).close()
 	}
 	answer.Trouble, answer.Detail = diagnose(err)
 
-	switch {
-	case answer.Trouble == failover.Refused:
+	switch l.refused = answer.Trouble == failover.Refused; {
+	case l.refused:
 		l.disconnect()
 	case answer.Trouble == failover.Blind && c != nil:
 		// The next probe logs in again.
@@ -55,50 +56,64 @@ func (l *Link) Probe(p failover.Probe) failover.Answer {
 	if control := l.control.Load(); control != nil {
 		answer.Session = control.session
 	}
-	answer.Denied, answer.Unresolved = l.rights.load(), l.resolver.failure()
+	answer.Denied, answer.Unresolved = l.denied(), l.resolver.failure()
 	return answer
 }
 
 // ping asks on the old connection if there is one, and else on a new one. It returns the one that replied.
-func (l *Link) ping(ctx context.Context, old *conn, p failover.Probe) (*conn, pong, error) {
-	if old == nil {
-		return l.pingAfresh(ctx, p)
-	}
-	var (
-		spare      *conn
-		spareReply pong
-		settled    bool
-	)
-	hedged := make(chan struct{})
-	hedgeCtx, cancelHedge := context.WithCancel(ctx)
-	defer cancelHedge()
-	hedge := time.AfterFunc(hedgeAfter, func() {
-		defer close(hedged)
-		if spare, spareReply, settled = l.pingUntilSettled(hedgeCtx, p); settled {
-			l.subscriber.Swap(nil).close()
-			old.close()
+func (l *Link) ping(old *conn, p failover.Probe) (*conn, pong, error) {
+	start := time.Now()
+	slow := false
+	if old != nil {
+		// Nearly every probe ends here, with no timer or context of its own.
+		err := old.sendPing(start.Add(hedgeAfter), p.Info)
+		if err == nil {
+			err = old.fill()
 		}
-	})
-	reply, err := old.ping(ctx, p.Info)
-	if !hedge.Stop() {
-		cancelHedge()
-		if <-hedged; spare != nil {
-			return spare, spareReply, nil
+		slow = errors.Is(err, os.ErrDeadlineExceeded)
+		if err == nil {
+			if reply, err := old.receivePong(start.Add(p.Timeout), p.Info); err == nil {
+				return old, reply, nil
+			}
 		}
 	}
-	if err == nil && !settled {
-		return old, reply, nil
+	ctx, cancel := context.WithDeadline(l.ctx, start.Add(p.Timeout))
+	defer cancel()
+	if slow {
+		if c, reply := l.hedge(ctx, old, p); c != nil {
+			return c, reply, nil
+		}
 	}
 	l.prober.drop(old)
 	return l.pingAfresh(ctx, p)
 }
 
+// hedge goes on waiting for the old connection, and tries new ones beside it. It returns nil if none replied.
+func (l *Link) hedge(ctx context.Context, old *conn, p failover.Probe) (spare *conn, spareReply pong) {
+	settled, hedged := false, make(chan struct{})
+	hedgeCtx, cancelHedge := context.WithCancel(ctx)
+	go func() {
+		defer close(hedged)
+		if spare, spareReply, settled = l.pingUntilSettled(hedgeCtx, p); settled {
+			l.subscriber.Swap(nil).close()
+			old.close()
+		}
+	}()
+	reply, err := old.receivePong(deadlineOf(ctx), p.Info)
+	cancelHedge()
+	if <-hedged; err == nil && !settled {
+		return old, reply
+	}
+	return spare, spareReply
+}
+
 // pingUntilSettled tries new connections until one is answered or refused, or ctx ends.
 func (l *Link) pingUntilSettled(ctx context.Context, p failover.Probe) (c *conn, reply pong, settled bool) {
 	for {
-		c, reply, err := l.pingAfresh(ctx, p)
-		if err == nil || errors.Is(err, syscall.ECONNREFUSED) {
-			return c, reply, true
+		if spareDials.Allow() {
+			if c, reply, err := l.pingAfresh(ctx, p); err == nil || errors.Is(err, syscall.ECONNREFUSED) {
+				return c, reply, true
+			}
 		}
 		select {
 		case <-time.After(hedgeAfter):
@@ -115,37 +130,48 @@ func (l *Link) pingAfresh(ctx context.Context, p failover.Probe) (c *conn, reply
 	for range freshAttempts {
 		if c, err = l.open(ctx, "cmd"); err == nil {
 			stop := context.AfterFunc(ctx, c.close)
-			if reply, err = c.ping(ctx, true); stop() && err == nil {
+			if err = c.sendPing(time.Time{}, true); err == nil {
+				reply, err = c.receivePong(time.Time{}, true)
+			}
+			if stop() && err == nil {
 				l.keep(&l.prober, c)
 				return c, reply, nil
 			}
 			c.close()
 			err = cmp.Or(ctx.Err(), err)
 		}
-		if !dropped(err) && !errors.Is(err, errNoRedial) {
+		if !dropped(err) {
 			break
 		}
 	}
 	return nil, pong{}, err
 }
 
-func (c *conn) ping(ctx context.Context, withInfo bool) (pong, error) {
-	pipe := c.client.Pipeline()
-	ping := c.queue(ctx, pipe, "PING")
-	var info *redis.Cmd
+func (c *conn) sendPing(deadline time.Time, withInfo bool) error {
 	if withInfo {
-		info = c.queue(ctx, pipe, "INFO")
+		return c.send(deadline, pingCommand, c.infos.command())
 	}
-	if _, err := exec(ctx, pipe); err != nil {
+	return c.send(deadline, pingCommand)
+}
+
+func (c *conn) receivePong(deadline time.Time, withInfo bool) (pong, error) {
+	if err := c.socket.SetReadDeadline(deadline); err != nil {
 		return pong{}, err
 	}
-	reply := pong{ping: ping.Err()}
+	count := 1
+	if withInfo {
+		count++
+	}
+	replies, err := c.receive(count)
+	if err != nil {
+		return pong{}, err
+	}
+	reply := pong{ping: replies[0].err}
 	if replyStarts(reply.ping, "LOADING", "MASTERDOWN") {
 		reply.ping = nil
 	}
 	if withInfo {
-		var err error
-		reply.info, err = readInfo(info)
+		reply.info, err = c.infos.read(replies[1])
 		reply.ping = cmp.Or(reply.ping, err)
 	}
 	return reply, nil

@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/picket-ha/picket/failover"
 )
 
@@ -26,12 +24,22 @@ type rights struct {
 
 func (r *rights) load() failover.Rights { return failover.Rights(r.denied.Load()) }
 
+// denied is what the node is known to refuse.
+func (l *Link) denied() failover.Rights {
+	if l.subscribeDenied.Load() != nil {
+		return l.rights.load() | failover.RightSubscribe
+	}
+	return l.rights.load()
+}
+
 func (l *Link) maybeCheckRights(restarted, withPause bool) {
-	age := time.Since(l.rights.checked)
-	if !restarted && withPause == l.rights.withPause && age < recheckRights && (l.rights.load() == 0 || age < recheckDenied) {
+	r, now := &l.rights, time.Now()
+	age := now.Sub(r.checked)
+	due := age > recheckRights || r.load() != 0 && age > recheckDenied
+	if !restarted && withPause == r.withPause && (!due || !routineChecks.Allow()) {
 		return
 	}
-	l.rights.checked, l.rights.withPause = time.Now(), withPause
+	r.checked, r.withPause = now, withPause
 	// The usual ACL denies CLIENT PAUSE, and asking in vain would fill the server's ACL log.
 	go l.checkRights(withPause)
 }
@@ -39,6 +47,9 @@ func (l *Link) maybeCheckRights(restarted, withPause bool) {
 // checkRights queues each command in a transaction that is never executed. Redis checks names and
 // rights as it queues.
 func (l *Link) checkRights(withPause bool) {
+	if rightsChecks.Wait(l.ctx) != nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(l.ctx, rightsTimeout)
 	defer cancel()
 	c, err := l.open(ctx, "check")
@@ -46,25 +57,22 @@ func (l *Link) checkRights(withPause bool) {
 		return
 	}
 	defer c.close()
-	if multi, err := c.do(ctx, "MULTI"); err != nil || multi.Val() != "OK" {
+	if multi, err := c.do(deadlineOf(ctx), command{"MULTI"}); err != nil || multi[0].text != "OK" {
 		return
 	}
-	pipe := c.client.Pipeline()
-	checks := map[failover.Rights]*redis.Cmd{
-		failover.RightSlaveOf: c.queue(ctx, pipe, "SLAVEOF", "localhost", "not-a-port"),
-		failover.RightKill:    c.queue(ctx, pipe, "CLIENT", "KILL", "TYPE", "not-a-type"),
-		failover.RightRewrite: c.queue(ctx, pipe, "CONFIG", "REWRITE"),
-	}
+	checked := []failover.Rights{failover.RightSlaveOf, failover.RightKill, failover.RightRewrite, failover.RightPause}
+	checks := []command{{"SLAVEOF", "localhost", "not-a-port"}, {"CLIENT", "KILL", "TYPE", "not-a-type"}, {"CONFIG", "REWRITE"}}
 	if withPause {
-		checks[failover.RightPause] = c.queue(ctx, pipe, "CLIENT", "PAUSE", "0", "WRITE")
+		checks = append(checks, command{"CLIENT", "PAUSE", "0", "WRITE"})
 	}
-	if _, err := exec(ctx, pipe); err != nil {
+	replies, err := c.do(deadlineOf(ctx), checks...)
+	if err != nil {
 		return
 	}
 	var denied failover.Rights
-	for right, cmd := range checks {
-		if replyStarts(cmd.Err(), "NOPERM", "ERR unknown") {
-			denied |= right
+	for i, reply := range replies {
+		if replyStarts(reply.err, "NOPERM", "ERR unknown") {
+			denied |= checked[i]
 		}
 	}
 	l.rights.denied.Store(uint32(denied))

@@ -13,7 +13,7 @@ const (
 	tendPatience = 20 * time.Millisecond
 	tendTimeout  = 5 * time.Second
 	// verifyEvery keeps the control connection from looking idle to the server.
-	verifyEvery = 5 * time.Second
+	verifyEvery = 20 * time.Second
 )
 
 // tend looks after the other connections. Whatever closed the probe's has usually closed them too.
@@ -27,9 +27,9 @@ func (l *Link) tend(reconnected bool, info *failover.Info, needsPause bool) {
 		l.maybeCheckRights(restarted, needsPause || !info.ParkingSuffices())
 	}
 	if reconnected {
-		l.controlVerified = time.Time{}
+		l.verifyDue = time.Time{}
 	}
-	verify := time.Since(l.controlVerified) > verifyEvery
+	verify := time.Now().After(l.verifyDue)
 	if control := l.control.Load(); !verify && control != nil && !control.stuck() && !l.wantsSubscription() {
 		return
 	}
@@ -37,7 +37,7 @@ func (l *Link) tend(reconnected bool, info *failover.Info, needsPause bool) {
 		return
 	}
 	if verify {
-		l.controlVerified = time.Now()
+		l.verifyDue = time.Now().Add(spread(verifyEvery))
 	}
 	done, gaveUp := make(chan struct{}), make(chan struct{})
 	go func() {

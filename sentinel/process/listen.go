@@ -74,8 +74,10 @@ func listenTCP(ctx context.Context, n config.Network, port int) ([]net.Listener,
 	settings := net.ListenConfig{KeepAlive: -1}
 	if n.KeepAlive > 0 {
 		// As in Redis, a dead client is found after twice the period.
-		settings.KeepAliveConfig = net.KeepAliveConfig{Enable: true, Idle: n.KeepAlive, Interval: n.KeepAlive / 3, Count: 3}
+		settings = keepAlive(net.KeepAliveConfig{Enable: true, Idle: n.KeepAlive, Interval: n.KeepAlive / 3, Count: 3})
 	}
+	// Go would listen for Multipath TCP, which Redis does not, and which makes every connection dearer.
+	settings.SetMultipathTCP(false)
 	var listeners []net.Listener
 	for _, bind := range n.Bind {
 		host, optional := strings.CutPrefix(bind, "-")

@@ -12,9 +12,6 @@ import (
 	"github.com/picket-ha/picket/sentinel/api"
 )
 
-// maxPause is that of PICKET PAUSE.
-const maxPause = 1000 * 24 * time.Hour
-
 func (s *Server) plan(w http.ResponseWriter, r request) (err error) {
 	var to status.Addr
 	if text := r.URL.Query().Get("to"); text != "" {
@@ -57,7 +54,7 @@ func (s *Server) pause(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	if limit := int64(maxPause / time.Second); body.Seconds < 0 || body.Seconds > limit {
+	if limit := int64(api.MaxPause / time.Second); body.Seconds < 0 || body.Seconds > limit {
 		return refuse(http.StatusBadRequest, "seconds must be from 0, for no end, to %d", limit)
 	}
 	length := time.Duration(body.Seconds) * time.Second

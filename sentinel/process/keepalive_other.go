@@ -1,0 +1,9 @@
+//go:build !linux
+
+package process
+
+import "net"
+
+func keepAlive(config net.KeepAliveConfig) net.ListenConfig {
+	return net.ListenConfig{KeepAliveConfig: config}
+}
