@@ -39,10 +39,10 @@ func partNames() (names []string) {
 }
 
 // fleetRow has that many groups, each of a master and one replica.
-func fleetRow(groups int, parts ...string) *row {
+func fleetRow(groups int, nodeConfig []string, parts ...string) *row {
 	return &row{
 		name: fmt.Sprint("fleet-", groups), start: startFleet,
-		options: harness.Options{Groups: groups, Nodes: 2, DownAfter: 5 * time.Second},
+		options: harness.Options{Groups: groups, Nodes: 2, DownAfter: 5 * time.Second, NodeConfig: harness.Lines{harness.All: nodeConfig}},
 		fault: func(t *trial) {
 			f := &fleet{trial: t, unharmed: t.Groups}
 			for _, part := range fleetParts {
@@ -78,8 +78,11 @@ func readyForAll(m *harness.Monitor) error {
 	client := redis.NewSentinelClient(&redis.Options{Addr: m.Addr().String(), ReadTimeout: harness.Patience, Protocol: 2})
 	defer client.Close()
 	reply := redis.NewMapStringStringSliceCmd(context.Background(), "SENTINEL", "MASTERS")
-	if err := client.Process(context.Background(), reply); err != nil || len(reply.Val()) != len(m.Groups) {
-		return fmt.Errorf("it lists %d masters (%w)", len(reply.Val()), err)
+	if err := client.Process(context.Background(), reply); err != nil {
+		return err
+	}
+	if listed := len(reply.Val()); listed != len(m.Groups) {
+		return fmt.Errorf("it lists %d masters", listed)
 	}
 	replicas, peers := fmt.Sprint(len(m.Groups[0].Nodes)-1), fmt.Sprint(len(m.Groups[0].Watchers())-1)
 	for _, record := range reply.Val() {
@@ -109,9 +112,9 @@ func (f *fleet) take(count int) []*harness.Group {
 	return taken
 }
 
-// idle averages over the monitors, once they have saved what they learned at the start.
+// idle averages over the monitors, once they have had as long again to get over their start.
 func (f *fleet) idle() {
-	time.Sleep(3 * time.Second)
+	time.Sleep(f.run.plan.idle)
 	before, start := f.usage(f.Monitors...), time.Now()
 	time.Sleep(f.run.plan.idle)
 	after, seconds, monitors := f.usage(f.Monitors...), time.Since(start).Seconds(), float64(len(f.Monitors))

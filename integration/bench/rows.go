@@ -43,9 +43,10 @@ var rows = []*row{
 	{name: "preferred-behind", fault: preferredBehind, few: bothKinds, options: harness.Options{NodeConfig: harness.Lines{1: {"replica-priority 10"}}}},
 	{name: "ex-master", fault: exMaster, few: bothKinds},
 	{name: "password-change", fault: passwordChange, few: bothKinds, untimed: true},
-	fleetRow(20, "idle", "crashes"),
-	fleetRow(200, "idle", "lookups", "crashes", "freezes", "subscribers"),
-	fleetRow(1000, "idle", "crash", "crashes"),
+	fleetRow(20, nil, "idle", "crashes"),
+	fleetRow(200, nil, "idle", "lookups", "crashes", "freezes", "subscribers"),
+	// At the usual hz, the housekeeping of 2,000 idle servers would take more than two cores.
+	fleetRow(1000, []string{"hz 1"}, "idle", "crash", "crashes"),
 	{name: "calm", fault: calm, start: startFleet, options: harness.Options{Groups: 200, Nodes: 2}},
 	{name: "soak", fault: soak, start: startFleet, picketOnly: true, options: harness.Options{Groups: 20}},
 }

@@ -29,7 +29,7 @@ func (f *fleet) crashHalf() {
 }
 
 func (f *fleet) freezeHalf() {
-	groups := f.take(len(f.Groups)/2)
+	groups := f.take(len(f.Groups) / 2)
 	f.storm(fmt.Sprint(len(groups), " freezes"), groups, (*harness.Node).Freeze)
 }
 
