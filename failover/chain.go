@@ -11,6 +11,9 @@ type Era struct {
 	// Parent and Start say where it forked; they are empty if Redis does not tell.
 	Parent string `json:"parent,omitempty"`
 	Start  int64  `json:"start,omitempty"`
+	// Provisional is set from a choice until a master is announced. No client was sent to such an
+	// era, so it must not outrank a node that turns up with more of its parent.
+	Provisional bool `json:"provisional,omitempty"`
 }
 
 // Chain is a group's eras, oldest first.
@@ -27,12 +30,14 @@ type Point struct {
 type position struct {
 	era    int
 	offset int64
+	// provisional is how far the node has gone in provisional eras.
+	provisional int64
 	// beyond is how far the node has gone under an id that the chain does not hold.
 	beyond int64
 }
 
 func (p position) compare(q position) int {
-	return cmp.Or(cmp.Compare(p.era, q.era), cmp.Compare(p.offset, q.offset), cmp.Compare(p.beyond, q.beyond))
+	return cmp.Or(cmp.Compare(p.era, q.era), cmp.Compare(p.offset, q.offset), cmp.Compare(p.provisional+p.beyond, q.provisional+q.beyond))
 }
 
 func eraOf(info *Info) Era {
@@ -79,14 +84,24 @@ func (c Chain) locate(info *Info) (position, bool) {
 // rewind moves a position into the era whose bytes it ends in. A replica takes its new master's id
 // as soon as it links, while it may still be short of the fork and behind a node with the old id.
 func (c Chain) rewind(p position) position {
-	for p.offset < c[p.era].Start {
-		parent := c[:p.era].index(c[p.era].Parent)
+	for era := c[p.era]; p.offset < era.Start || era.Provisional; era = c[p.era] {
+		parent := c[:p.era].index(era.Parent)
 		if parent < 0 {
 			break
 		}
-		p.era = parent
+		fork := min(p.offset, era.Start)
+		p.era, p.offset, p.provisional = parent, fork, p.provisional+p.offset-fork
 	}
 	return p
+}
+
+// announced is the chain once clients have been sent to its newest era.
+func (c Chain) announced() Chain {
+	c = slices.Clone(c)
+	for i := range c {
+		c[i].Provisional = false
+	}
+	return c
 }
 
 // before reports whether a position falls short of a point.

@@ -30,7 +30,7 @@ func (s *Supervisor) choose(op *Op, read func(*node) bool, since time.Time) choi
 	}
 	witnessed := s.witnessed(read)
 	// A master that replays its own log has all that it acknowledged, which a replica may not.
-	trustLog := !slices.ContainsFunc(fit, s.steady) || !witnessed ||
+	trustLog := !slices.ContainsFunc(fit, s.steady) || !witnessed || s.onlyLogIsWhole(fit) ||
 		!s.safety().CrashFailover && s.safety().ConfirmedReplicas == 0
 	source := slices.MinFunc(fit, func(a, b *node) int {
 		return cmp.Or(
@@ -48,6 +48,13 @@ func (s *Supervisor) choose(op *Op, read func(*node) bool, since time.Time) choi
 		c.wait = s.reasonToWait(c, fit, read, witnessed, since)
 	}
 	return c
+}
+
+// onlyLogIsWhole reports whether the master keeps an AOF, and every candidate is known to lack some of
+// its stream. Confirmed writes come first: an AOF may have lost its end.
+func (s *Supervisor) onlyLogIsWhole(fit []*node) bool {
+	return s.master().member.AOF && s.safety().ConfirmedReplicas == 0 &&
+		!slices.ContainsFunc(fit, func(n *node) bool { return s.steady(n) && !s.chain.before(n.position, s.lastSeen) })
 }
 
 // chooseTarget finds the node that should end up with the source's data.
@@ -169,6 +176,8 @@ func (s *Supervisor) reasonToWait(c choice, fit []*node, read func(*node) bool, 
 		case !n.belongs() || read(n) && n.standing != loading || n.standing == stranger && s.inTouch(n):
 		case !witnessed:
 			unread = append(unread, n.addr.String())
+		case n == s.master() && n.standing == loading && s.inTouch(n) && s.onlyLogIsWhole(fit) && !s.lasted(since, s.settings.FailoverTimeout):
+			return fmt.Sprintf("no replica has all the data, and %s is still loading its AOF", n.addr)
 		case anySteady || n.lapsed():
 		case n.standing == loading && s.inTouch(n) && !s.lasted(since, s.settings.FailoverTimeout):
 			return fmt.Sprintf("every candidate has restarted, and %s is still loading", n.addr)

@@ -88,5 +88,5 @@ func (s *Supervisor) replicasTakeWrites() bool {
 
 // mayBePaused reports whether a pause may be in force: this monitor's, or that of another's fence.
 func (s *Supervisor) mayBePaused(n *node) bool {
-	return n.paused || (n.member.Led || n == s.master()) && s.replicasTakeWrites()
+	return n.paused || (n.member.Led || n == s.master() || s.record.Op != nil && n.addr == s.record.Op.From) && s.replicasTakeWrites()
 }

@@ -109,7 +109,7 @@ func (s *Supervisor) use(next *Record) {
 	s.publishTransition(previous)
 	if next.Master != previous.Master {
 		s.own.since, s.own.verdict, s.agreement, s.obstacle = noTime, Up, agreement{}, ""
-		s.hellos.due = s.now
+		s.hellos.due, s.lastSeen = s.now, Point{}
 		for _, n := range s.nodes {
 			n.following = following{}
 		}

@@ -90,7 +90,7 @@ func (s *Supervisor) observe(n *node, info *Info, asked time.Time) {
 		s.publishRoleChange(n)
 	}
 	if n == s.master() && asked.After(s.recordSince) && len(s.chain) > 0 && s.intact() && (info.Master || info.parked()) {
-		s.chain = s.record.Chain.with(eraOf(info))
+		s.chain, s.lastSeen = s.record.Chain.with(eraOf(info)), Point{ID: info.ReplID, Offset: info.Offset}
 	}
 	if n == s.master() {
 		s.writes.sample(info, s.now)
@@ -168,6 +168,9 @@ func (s *Supervisor) pingPeriod(n *node) time.Duration {
 
 func (s *Supervisor) infoPeriod(n *node) time.Duration {
 	switch {
+	case n.info != nil && n.info.Loading && n.info.Master && (n.member.Led || n == s.master()):
+		// It takes no order until it has loaded, and takes writes from then on.
+		return masterRedial
 	case s.run != nil || s.record.deciding():
 		// The driver reads through its orders, and the others keep out of its way.
 		return min(closeWatch, s.settings.InfoPeriod)

@@ -23,6 +23,7 @@ func (s *Supervisor) promote(r *run) {
 		return
 	}
 	switch {
+	case n == r.target && s.linkAhead(r):
 	case n == r.target:
 		s.commitPromotion(r)
 	case s.record.Chain.index(n.info.ReplID) < 0:
@@ -33,12 +34,41 @@ func (s *Supervisor) promote(r *run) {
 	}
 }
 
+// linkAhead has the nodes follow a switchover's target before clients hear of it, as a busy client
+// overruns the backlog within milliseconds. It reports whether to wait for them.
+func (s *Supervisor) linkAhead(r *run) (waiting bool) {
+	target := r.target
+	if r.op.Kind != KindSwitchover || target == s.master() {
+		return false
+	}
+	if r.promotedAt.IsZero() {
+		r.promotedAt = s.now
+	}
+	for _, n := range s.nodes {
+		switch {
+		case n == target || !n.belongs() || !s.inTouch(n) || n.info.LinkUp && n.info.ReplID == target.info.ReplID:
+		case n.work.pointed:
+			s.poll(n, r.promotedAt)
+			waiting = true
+		case (n == s.master() || n.held() || n.follows) && n.standing == current && canContinue(n.info, target.info):
+			n.work.pointed = s.send(n, Order{Role: Follow, Master: s.announced(target)})
+			waiting = true
+		}
+	}
+	if waiting && s.record.Chain.index(target.info.ReplID) < 0 {
+		s.commitChoice(r)
+	}
+	return waiting && !s.lasted(r.promotedAt, courtesyTime)
+}
+
 func (s *Supervisor) commitChoice(r *run) {
 	n := r.source
 	r.op.To = n.addr
+	era := eraOf(n.info)
+	era.Provisional = true
 	s.commit(Change{
 		Kind: ChangeChoose, Op: evidence(r.op.Operation), Node: n.addr,
-		Eras: append(s.unrecordedEras(), eraOf(n.info)),
+		Eras: append(s.unrecordedEras(), era),
 	})
 }
 

@@ -158,7 +158,7 @@ func (r *Record) setMaster(addr Addr, runID string) {
 		r.enrol(r.Master).Led = true
 		r.Master, r.MasterEpoch = addr, r.Epoch
 	}
-	r.MasterRunID = runID
+	r.MasterRunID, r.Chain = runID, r.Chain.announced()
 	master := r.enrol(addr)
 	master.Synced, master.Missed, master.Indirect = runID, Point{}, false
 }

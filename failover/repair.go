@@ -30,6 +30,8 @@ type following struct {
 	// repointed is when this monitor did that, until the node is linked.
 	repointed time.Time
 	fullSync  bool
+	// informed is set once this monitor has given it the order that follows an announcement.
+	informed bool
 }
 
 type repairs struct {
@@ -83,6 +85,8 @@ func (s *Supervisor) repair() {
 			s.demote(n)
 		case !n.straySince.IsZero() && s.inTouch(n) && masterUp:
 			s.maybeRepoint(n)
+		case s.uninformed(n):
+			s.repoint(n, KeepRole)
 		}
 		s.reportRepointing(n)
 	}
@@ -115,17 +119,30 @@ func (s *Supervisor) maybeRepoint(n *node) {
 	if fullSync && !n.info.Master && s.fullSyncs() >= s.settings.ParallelSyncs {
 		return
 	}
-	wasMaster := n.info.Master || n.member.Led
+	if s.repoint(n, Follow) {
+		n.fullSync = fullSync
+	}
+}
+
+// uninformed reports whether a node was linked ahead of a switchover's announcement, and has yet to
+// send its clients away and save its config.
+func (s *Supervisor) uninformed(n *node) bool {
+	return s.record.repointing() && s.record.Op.Kind == KindSwitchover && s.record.Op.Outcome == OutcomePromoted &&
+		n.follows && !n.informed && s.inTouch(n) && s.turn(true) == 0
+}
+
+func (s *Supervisor) repoint(n *node, role RoleChange) bool {
+	wasMaster := n.info.Master || n.member.Led || s.record.repointing() && n.addr == s.record.Op.From
 	// One that was parked after the announcement has just sent its clients away, and some retry only once.
 	cleared := n.info.parked() && s.record.Op == nil && n.roleSince.After(s.recordSince)
 	if !s.send(n, Order{
-		Role: Follow, Master: s.announced(master), Rewrite: true,
+		Role: role, Master: s.announced(s.master()), Rewrite: true,
 		KillClients: !cleared && (wasMaster || !s.record.repointing()), KillSubscribers: wasMaster,
 		Unpause: s.mayBePaused(n),
 	}) {
-		return
+		return false
 	}
-	n.repointed, n.fullSync = s.now, fullSync
+	n.repointed, n.informed = s.now, true
 	switch {
 	case n.info.Master:
 		s.publishNode("+convert-to-slave", n, "")
@@ -134,6 +151,7 @@ func (s *Supervisor) maybeRepoint(n *node) {
 	case !n.member.Led:
 		s.publishNode("+fix-slave-config", n, "")
 	}
+	return true
 }
 
 func (s *Supervisor) grace(n *node) time.Duration {
@@ -191,6 +209,7 @@ func (s *Supervisor) maybeEnd() {
 			behind = append(behind, n.addr)
 			busy = busy || s.inTouch(n) && n.standing != stranger && (!read || !n.follows || s.syncing(n))
 		}
+		busy = busy || s.uninformed(n)
 	}
 	// Saving blocks the server for a moment, so it waits until clients and replicas have arrived.
 	master := s.master()

@@ -27,6 +27,8 @@ type run struct {
 	since time.Time
 	// fencedAt is when the old master was fenced, or given up on.
 	fencedAt time.Time
+	// promotedAt is when a switchover's target was seen to be a master.
+	promotedAt time.Time
 
 	choice
 	// sourceSession is the connection that the source was read on.
@@ -46,6 +48,8 @@ type work struct {
 	awaited time.Time
 	// claimedSession is the connection on which all others were killed.
 	claimedSession uint64
+	// pointed is set once it was told to follow the target, ahead of the announcement.
+	pointed bool
 	// still is set if two reads in a row found nothing more received, and nothing left to apply.
 	still    bool
 	received int64

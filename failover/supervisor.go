@@ -29,6 +29,8 @@ type Supervisor struct {
 	chain Chain
 	// recordSince is when the record last said something new of the master. Older INFO may predate that.
 	recordSince time.Time
+	// lastSeen is how far the master had got when its recorded process was last read.
+	lastSeen Point
 	// newsSince is when the master was first seen with an id that the record lacks.
 	newsSince time.Time
 	// departedFrom is the committed record that this monitor left to keep up with real Sentinels.

@@ -116,14 +116,14 @@ func (m *monitor) order(o failover.Order) {
 		return
 	}
 	c.pending, c.sent = true, sent
-	sender := m.report
+	sender, decided := m.report, m.steppedAt
 	c.up.sendAfter(w.takeOrderDelay(), func() {
 		if c.killed {
 			c.down.send(c.broke)
 			return
 		}
 		w.checkOrder(c.redis, o, sender)
-		result := c.redis.obey(o, c, sent)
+		result := c.redis.obey(o, c, decided)
 		if w.out != nil {
 			w.sayOrder(m, o, result, c.redis)
 		}

@@ -20,8 +20,8 @@ type monitor struct {
 	// blind is set while it has the wrong password.
 	blind bool
 	// announced is the highest epoch that it has given a client.
-	announced uint64
-	wakeAt    time.Duration
+	announced         uint64
+	steppedAt, wakeAt time.Duration
 	// incarnation is nil while it is dead.
 	*incarnation
 }
@@ -68,7 +68,7 @@ func (m *monitor) input(give func(*failover.Supervisor)) {
 	s.Advance(m.clock.Add(m.w.now))
 	give(s)
 	actions, wake := s.Step()
-	m.wakeAt = wake.Sub(m.clock)
+	m.steppedAt, m.wakeAt = m.w.now, wake.Sub(m.clock)
 	m.w.steps++
 	m.w.checkPace(m)
 	m.carryOut(actions)

@@ -240,6 +240,8 @@ func (w *world) checkData(p *proposal, next *redis) {
 		held := s.stored() & lost
 		switch {
 		case held == 0:
+		case next.foreign:
+			// A stranger that passes for a restarted node is a stated limit.
 		case s.redis != nil && w.answered(s, p) && next.data&initialData == 0 && held&initialData != 0:
 			w.fail("promise 4: empty node promoted", "%s, while %s has the data", name, s.name)
 		case !w.comparable(s):

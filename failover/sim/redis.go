@@ -171,7 +171,7 @@ func (r *redis) writable() bool {
 }
 
 // obey runs an order that has arrived on a connection.
-func (r *redis) obey(o failover.Order, on *connection, sent time.Duration) failover.Result {
+func (r *redis) obey(o failover.Order, on *connection, decided time.Duration) failover.Result {
 	w, result := r.host.w, failover.Result{Node: o.Node}
 	if o.Pause > 0 {
 		r.pausedUntil = max(r.pausedUntil, w.now+o.Pause)
@@ -190,7 +190,7 @@ func (r *redis) obey(o failover.Order, on *connection, sent time.Duration) failo
 	default:
 		w.checkFollow(r, o.Master)
 		r.follow(o.Master)
-		r.orderedAt = sent
+		r.orderedAt = decided
 	}
 	if o.KillClients {
 		r.killClients(on)

@@ -23,7 +23,7 @@ type replication struct {
 	feeds []*link
 	// downSince is negative if it has not lost a link since it became a replica.
 	downSince time.Duration
-	// orderedAt is when a monitor sent the order to follow its master; zero if none did.
+	// orderedAt is when a monitor decided that it should follow its master; zero if none did.
 	orderedAt time.Duration
 }
 
