@@ -30,8 +30,8 @@ func (s *Supervisor) choose(op *Op, read func(*node) bool, since time.Time) choi
 	}
 	witnessed := s.witnessed(read)
 	// A master that replays its own log has all that it acknowledged, which a replica may not.
-	trustLog := !slices.ContainsFunc(fit, s.steady) || !witnessed || s.onlyLogIsWhole(fit) ||
-		!s.safety().CrashFailover && s.safety().ConfirmedReplicas == 0
+	trustLog := !slices.ContainsFunc(fit, s.steady) || !witnessed ||
+		(!s.safety().CrashFailover || s.allShort(fit)) && s.safety().ConfirmedReplicas == 0
 	source := slices.MinFunc(fit, func(a, b *node) int {
 		return cmp.Or(
 			s.compareData(b, a, trustLog),
@@ -45,16 +45,14 @@ func (s *Supervisor) choose(op *Op, read func(*node) bool, since time.Time) choi
 	})
 	c := s.chooseTarget(op, source, fit, read)
 	if c.target != nil && !op.Force {
-		c.wait = s.reasonToWait(c, fit, read, witnessed, since)
+		c.wait = s.reasonToWait(op, c, fit, read, witnessed, since)
 	}
 	return c
 }
 
-// onlyLogIsWhole reports whether the master keeps an AOF, and every candidate is known to lack some of
-// its stream. Confirmed writes come first: an AOF may have lost its end.
-func (s *Supervisor) onlyLogIsWhole(fit []*node) bool {
-	return s.master().member.AOF && s.safety().ConfirmedReplicas == 0 &&
-		!slices.ContainsFunc(fit, func(n *node) bool { return s.steady(n) && !s.chain.before(n.position, s.lastSeen) })
+// allShort reports whether every candidate is known to lack some of the master's stream, which its files may hold.
+func (s *Supervisor) allShort(fit []*node) bool {
+	return !slices.ContainsFunc(fit, func(n *node) bool { return s.steady(n) && !s.chain.before(n.position, s.lastSeen) })
 }
 
 // chooseTarget finds the node that should end up with the source's data.
@@ -168,7 +166,7 @@ func (s *Supervisor) witnessed(read func(*node) bool) bool {
 	return unknown < confirmed
 }
 
-func (s *Supervisor) reasonToWait(c choice, fit []*node, read func(*node) bool, witnessed bool, since time.Time) string {
+func (s *Supervisor) reasonToWait(op *Op, c choice, fit []*node, read func(*node) bool, witnessed bool, since time.Time) string {
 	anySteady := slices.ContainsFunc(fit, s.steady)
 	var unread []string
 	for _, n := range s.nodes {
@@ -176,13 +174,11 @@ func (s *Supervisor) reasonToWait(c choice, fit []*node, read func(*node) bool, 
 		case !n.belongs() || read(n) && n.standing != loading || n.standing == stranger && s.inTouch(n):
 		case !witnessed:
 			unread = append(unread, n.addr.String())
-		case n == s.master() && n.standing == loading && s.inTouch(n) && s.onlyLogIsWhole(fit) && !s.lasted(since, s.settings.FailoverTimeout):
-			return fmt.Sprintf("no replica has all the data, and %s is still loading its AOF", n.addr)
-		case anySteady || n.lapsed():
+		case anySteady && (n != s.master() || !op.masterDied() || !s.allShort(fit)) || n.lapsed():
 		case n.standing == loading && s.inTouch(n) && !s.lasted(since, s.settings.FailoverTimeout):
-			return fmt.Sprintf("every candidate has restarted, and %s is still loading", n.addr)
+			return fmt.Sprintf("no candidate is sure to have all the data, and %s is still loading", n.addr)
 		case !s.lasted(since, s.settings.DownAfter):
-			return fmt.Sprintf("every candidate has restarted, and %s may come back with more", n.addr)
+			return fmt.Sprintf("no candidate is sure to have all the data, and %s may come back with more", n.addr)
 		}
 	}
 	if len(unread) > 0 {
@@ -220,6 +216,8 @@ func (s *Supervisor) describeCandidate(op *Op, c choice, n *node, read func(*nod
 		return "it has the best data, and passes it to " + c.target.addr.String()
 	case !read(n) && s.inTouch(n) && n.why != "":
 		return n.why
+	case !read(n) && n.trouble == Unwell:
+		return "it replies with an error" + parenthesised(n.detail)
 	case !read(n):
 		return "it cannot be reached" + parenthesised(cmp.Or(n.detail, n.result.Refusal))
 	case s.unfit(op, n, read) != "":

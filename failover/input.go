@@ -141,6 +141,8 @@ type Info struct {
 	Version Version
 	Loading bool
 	AOF     bool
+	// LogSize is the size of its AOF.
+	LogSize int64
 	// Keys counts the keys of all databases.
 	Keys int64
 

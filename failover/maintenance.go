@@ -34,6 +34,19 @@ func (s *Supervisor) paused() bool {
 	return pause != nil && (pause.Until.IsZero() || !s.reached(pause.Until))
 }
 
+// shieldReplicas keeps a master that restarts empty during a pause from wiping them. The failover
+// follows when the pause ends.
+func (s *Supervisor) shieldReplicas() {
+	if !s.paused() || s.record.Op != nil || s.agreement.since.IsZero() || s.own.verdict != Restarted || s.master().standing != empty {
+		return
+	}
+	for n := range s.replicas {
+		if n.follows && n.placed && n.info.Keys > 0 && s.inTouch(n) && s.send(n, Order{Role: Park}) {
+			s.explain("parking %s, which the empty master would wipe", n.addr)
+		}
+	}
+}
+
 func (s *Supervisor) drained(n *node) bool {
 	return slices.Contains(s.record.Drained, n.addr.Host) || slices.Contains(s.record.Drained, n.ip)
 }

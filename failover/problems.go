@@ -3,6 +3,7 @@ package failover
 import (
 	"fmt"
 
+	"github.com/picket-ha/picket/internal/glob"
 	"github.com/picket-ha/picket/internal/status"
 )
 
@@ -19,7 +20,7 @@ func (s *Supervisor) problems() (all []status.Problem) {
 			"restore a majority of the monitors, or send it SLAVEOF NO ONE if no other node has been promoted")
 	}
 	if s.paused() {
-		add("paused", Addr{}, "promotion, fencing and repair are paused", "picket resume "+s.name)
+		add("paused", Addr{}, "promotion, fencing and repair are paused", "picket resume "+status.ShellWord(glob.Quote(s.name)))
 	}
 	if s.drained(master) {
 		add("drained-master", master.addr, "the master is on a drained host"+parenthesised(s.maintenance.obstacle), "")
@@ -60,11 +61,13 @@ func (s *Supervisor) nodeProblems(n *node, add func(code, detail, remedy string)
 	switch {
 	case n.trouble == Blind:
 		add("blind", "this monitor cannot judge it: "+n.detail, "check auth-user, auth-pass, the server's ACL, certificates and DNS")
+	case n != s.master() && s.down(n) && n.trouble == Unwell:
+		add("node-down", "it replies with an error"+parenthesised(n.detail), "see its log")
 	case n != s.master() && s.down(n):
 		add("node-down", "it does not answer"+parenthesised(n.detail), "start it, or drop it with picket forget "+n.addr.String())
 	case n.standing == stranger:
 		add("stranger", n.why+", so it is left alone",
-			fmt.Sprintf("picket adopt %s %s makes it a replica and discards its data; picket forget %[2]s drops it", s.name, n.addr))
+			fmt.Sprintf("picket adopt %s %s makes it a replica and discards its data; picket forget %[2]s drops it", status.ShellWord(s.name), n.addr))
 	case n != s.master() && s.unreadable(n) != "":
 		add("unfit", s.unreadable(n), "if it does not sync, check its masterauth and its log")
 	}

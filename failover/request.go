@@ -13,6 +13,7 @@ import (
 var (
 	ErrInProgress  = errors.New("an operation is in progress")
 	ErrNoMajority  = errors.New("this monitor cannot reach a majority")
+	ErrSentinels   = errors.New("real Sentinels are in charge of this group: ask one of them")
 	ErrNoCandidate = errors.New("no suitable replica")
 )
 
@@ -39,6 +40,8 @@ func (s *Supervisor) mayRequest(force bool) error {
 	switch {
 	case s.request != nil, !force && (s.record.Op != nil || s.run != nil):
 		return ErrInProgress
+	case !s.mayAct() && s.sentinelsInCharge():
+		return ErrSentinels
 	case !s.mayAct():
 		return ErrNoMajority
 	}

@@ -112,10 +112,12 @@ func (s *Supervisor) classify(n *node) (standing, string) {
 	return restored, "it restarted with data of unknown age"
 }
 
-// depleted spots a node that restarted empty, though a few writes have reached it since.
+// depleted spots a node that restarted empty, though a few writes have reached it since. One whose
+// keys have expired or were deleted still has the log to show for them.
 func (s *Supervisor) depleted(n *node) bool {
 	return slices.ContainsFunc(s.nodes, func(other *node) bool {
-		return other.belongs() && other.standing > empty && n.info.Keys < other.info.Keys/2
+		return other.belongs() && other.standing > empty && !s.down(other) && n.info.Keys < other.info.Keys/2 &&
+			(!n.info.AOF || !other.info.AOF || n.info.LogSize < other.info.LogSize/2)
 	})
 }
 

@@ -179,6 +179,7 @@ func (s *Supervisor) decide() {
 	if s.mayAct() {
 		s.maybeBegin()
 		s.maybeLeaveDrainedHost()
+		s.shieldReplicas()
 		s.helpFence()
 		s.repair()
 	}

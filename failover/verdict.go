@@ -54,8 +54,8 @@ type opinion struct {
 	fencedEpoch uint64
 	report      Report
 	sent        Report
-	// scriptKilled is set once SCRIPT KILL has been tried on this outage.
-	scriptKilled bool
+	// scriptKilled is when SCRIPT KILL was tried on this outage.
+	scriptKilled time.Time
 }
 
 type agreement struct {
@@ -77,18 +77,15 @@ func (s *Supervisor) SetReport(id string, report *Report) {
 
 func (s *Supervisor) judge() {
 	master, verdict := s.master(), s.verdict()
+	if s.tryScriptKill() && s.own.verdict == Up {
+		verdict = Up
+	}
 	if verdict != s.own.verdict && verdict != Up {
 		s.explain("master %s is %s%s", master.addr, verdict, parenthesised(master.detail))
 	}
 	s.own.verdict = verdict
-	if s.track(&s.own.since, verdict != Up) {
-		s.own.scriptKilled = false
-		if s.turn(false) == 0 {
-			s.probeAll()
-		}
-	}
-	if verdict == Silent && master.trouble == Unwell && !s.own.scriptKilled {
-		s.own.scriptKilled = s.sendUnconfirmed(master, Order{KillScript: true})
+	if s.track(&s.own.since, verdict != Up) && s.turn(false) == 0 {
+		s.probeAll()
 	}
 
 	s.own.report = Report{
@@ -105,6 +102,25 @@ func (s *Supervisor) judge() {
 	if s.own.fencedEpoch == s.record.Epoch && s.record.deciding() {
 		s.own.report.Fenced = s.own.fenced
 	}
+}
+
+// tryScriptKill may cure a master that has been replying with errors for down-after. It reports
+// whether it is too early to tell.
+func (s *Supervisor) tryScriptKill() bool {
+	master := s.master()
+	if s.track(&s.own.scriptKilled, master.trouble == Unwell && s.silent(master)) && !s.own.scriptKilled.IsZero() {
+		s.sendUnconfirmed(master, Order{KillScript: true})
+	}
+	if s.own.scriptKilled.IsZero() || s.lasted(s.own.scriptKilled, answerTime) {
+		return false
+	}
+	// An error that comes well after the kill shows that it did not help.
+	if !master.ordering && master.lastReply.After(latest(master.obeyedAt, s.own.scriptKilled).Add(closeWatch)) {
+		return false
+	}
+	master.nextProbe = earliest(master.nextProbe, master.lastReply.Add(masterRedial))
+	s.reached(s.now.Add(masterRedial))
+	return true
 }
 
 func (s *Supervisor) verdict() Verdict {

@@ -230,7 +230,7 @@ func (r *redis) info() *failover.Info {
 	info := &failover.Info{
 		RunID: r.runID, Version: failover.Version{7}, Loading: r.loading, AOF: w.aof && !r.foreign,
 		Master: r.master(), ReplID: r.id, Offset: r.offset, ReplID2: r.id2, ForkOffset: r.fork, BacklogStart: r.backlogStart,
-		Keys: r.data.keys(), Priority: 100, Announced: true,
+		Keys: r.data.keys(), LogSize: r.data.keys(), Priority: 100, Announced: true,
 	}
 	if w.old {
 		info.Version = failover.Version{6, 2}

@@ -103,6 +103,8 @@ func parseServerField(info *failover.Info, key, value string) bool {
 		info.Loading = value == "1"
 	case "aof_enabled":
 		info.AOF = value == "1"
+	case "aof_current_size":
+		info.LogSize = number(value)
 	case "role":
 		info.Master = value == "master"
 	case "master_failover_state":
