@@ -72,7 +72,14 @@ func TestFailoverDoesNotWaitForAReplicaThatItCanDoWithout(t *testing.T) {
 	for name, replicas := range map[string]int{"no write counts as confirmed": 0, "both replicas hold each confirmed write": 2} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newFilled(t, confirmedBy(replicas))
+			// Only under 1 does being ready mean that every replica is on record as level.
+			c := newFilled(t, confirmedBy(1))
+			for _, m := range c.Monitors {
+				m.Stop()
+				m.AppendConfig(fmt.Sprintf("picket-confirmed-replicas %s %d", c.Name, replicas))
+			}
+			harness.Start(c.Monitors...)
+			c.WaitReady()
 			c.Nodes[2].Freeze()
 			c.Nodes[0].Kill()
 			c.WaitMaster(c.Nodes[1])
