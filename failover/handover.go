@@ -142,7 +142,8 @@ func (s *Supervisor) drain(r *run) {
 		s.abandon(r, target.addr.String()+" did not reach the final offset")
 	case waiting:
 	case source.order.Role != Park:
-		if s.send(source, Order{Role: Park}) {
+		// The writes that were held then get READONLY, and are not left in doubt.
+		if s.send(source, Order{Role: Park, Unpause: source.paused && !s.replicasTakeWrites()}) {
 			s.enter(r, stopping)
 		}
 	case !target.held():
