@@ -2,6 +2,7 @@ package failover
 
 import (
 	"slices"
+	"time"
 
 	"github.com/picket-ha/picket/internal/status"
 )
@@ -54,9 +55,10 @@ type Change struct {
 	Eras    []Era    `json:"eras,omitempty"`
 	Members []Member `json:"members,omitempty"`
 	// Nodes are left behind by a promotion or its end, or dropped.
-	Nodes []Addr `json:"nodes,omitempty"`
-	Pause *Pause `json:"pause,omitempty"`
-	Host  string `json:"host,omitempty"`
+	Nodes []Addr        `json:"nodes,omitempty"`
+	Pause *Pause        `json:"pause,omitempty"`
+	Host  string        `json:"host,omitempty"`
+	Delay time.Duration `json:"delay,omitempty"`
 	// Seats are the monitors that still count as watchers.
 	Seats []string `json:"seats,omitempty"`
 }
@@ -130,7 +132,7 @@ func (r *Record) apply(c Change) bool {
 		r.Pause = c.Pause
 		return true
 	case ChangeDrain:
-		r.Drained = including(r.Drained, c.Host)
+		r.Drained, r.DrainDelay = including(r.Drained, c.Host), c.Delay
 		return true
 	case ChangeUndrain:
 		r.Drained = without(r.Drained, c.Host)

@@ -63,7 +63,7 @@ func (s *Supervisor) maybeLeaveDrainedHost() {
 		m.obstacle = err.Error()
 		return
 	}
-	due := m.drainedSince
+	due := m.drainedSince.Add(s.record.DrainDelay)
 	m.obstacle = ""
 	if last := s.record.lastOperation(); last.Cause == causeDrained && last.Outcome != OutcomePromoted {
 		due, m.obstacle = due.Add(drainRetry), last.Reason
