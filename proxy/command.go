@@ -34,11 +34,14 @@ type command struct {
 	local func(*client, *request)
 }
 
-// commands is a pool's table. It does not change once it is in use.
+// commands is a pool's table.
 type commands struct {
 	byName map[string]*command
 	// unknown stands for what the server did not list. It is taken for a write that may block.
 	unknown *command
+	// last is the command that was last found, under the spelling lastName. Pipelines repeat themselves.
+	last     *command
+	lastName []byte
 }
 
 var (
@@ -130,9 +133,12 @@ func (t *commands) all(yield func(*command) bool) {
 }
 
 func (t *commands) find(words [][]byte) *command {
-	cmd := lookUpFolded(t.byName, words[0])
-	if cmd == nil {
-		return t.unknown
+	cmd := t.last
+	if cmd == nil || !bytes.Equal(words[0], t.lastName) {
+		if cmd = lookUpFolded(t.byName, words[0]); cmd == nil {
+			return t.unknown
+		}
+		t.last, t.lastName = cmd, append(t.lastName[:0], words[0]...)
 	}
 	if cmd.subs != nil && len(words) > 1 {
 		if sub := lookUpFolded(cmd.subs, words[1]); sub != nil {

@@ -207,7 +207,7 @@ func (c *Conn) writeAll() error {
 			}
 			from = &c.sealed
 		}
-		n, err := unix.Write(c.fd, from.bytes())
+		n, err := rawWrite(c.fd, from.bytes())
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return err
 		}

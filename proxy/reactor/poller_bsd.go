@@ -4,6 +4,9 @@ package reactor
 
 import "golang.org/x/sys/unix"
 
+func rawRead(fd int, p []byte) (int, error)  { return unix.Read(fd, p) }
+func rawWrite(fd int, p []byte) (int, error) { return unix.Write(fd, p) }
+
 type poller struct {
 	fd     int
 	raw    [maxEvents]unix.Kevent_t

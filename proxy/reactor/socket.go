@@ -77,7 +77,7 @@ func (t *transport) Write(p []byte) (int, error) {
 }
 
 func readSocket(fd int, p []byte) (int, error) {
-	n, err := unix.Read(fd, p)
+	n, err := rawRead(fd, p)
 	switch {
 	case n > 0:
 		return n, nil
