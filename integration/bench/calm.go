@@ -29,7 +29,7 @@ func calm(t *trial) {
 	cutShort := make([]int, len(t.Monitors))
 	for i, m := range t.Monitors {
 		load.Go(func() {
-			for t.flood(ctx, m, 2e9, append([]string{"-P", "32"}, lookup...)...).Run() != nil && ctx.Err() == nil {
+			for t.flood(ctx, m.Process, 2e9, append([]string{"-P", "32"}, lookup...)...).Run() != nil && ctx.Err() == nil {
 				cutShort[i]++
 			}
 		})

@@ -38,14 +38,14 @@ func (f *fleet) lookups() {
 		{"lookups with a connection each", plain / 8, append([]string{"-k", "0"}, lookup...)},
 	}
 	measure := func(name string, requests int, flood func() (rate float64)) {
-		before := f.cpu(m)
+		before := f.cpu(m.Process)
 		f.note(name+perSecond, flood())
-		f.note(name+": CPU for each (µs)", (f.cpu(m)-before).Seconds()*1e6/float64(requests))
+		f.note(name+": CPU for each (µs)", (f.cpu(m.Process)-before).Seconds()*1e6/float64(requests))
 	}
 	for range f.run.plan.fewRuns {
 		for _, flood := range floods {
 			measure(flood.name, flood.requests, func() float64 {
-				output, err := f.flood(context.Background(), m, flood.requests, flood.args...).Output()
+				output, err := f.flood(context.Background(), m.Process, flood.requests, flood.args...).Output()
 				harness.Check(f.t, err)
 				return f.rateIn(output)
 			})
@@ -93,7 +93,7 @@ func listMasters(conn net.Conn, buffer []byte, groups int) error {
 }
 
 // flood prepares a run of the benchmark tool that came with the server. It fails on an error reply.
-func (t *trial) flood(ctx context.Context, m *harness.Monitor, requests int, args ...string) *exec.Cmd {
+func (t *trial) flood(ctx context.Context, m *harness.Process, requests int, args ...string) *exec.Cmd {
 	server, err := sandbox.FindServer()
 	harness.Check(t.t, err)
 	tool := filepath.Join(filepath.Dir(server), strings.Replace(filepath.Base(server), "server", "benchmark", 1))
@@ -101,14 +101,16 @@ func (t *trial) flood(ctx context.Context, m *harness.Monitor, requests int, arg
 	return exec.CommandContext(ctx, tool, slices.Concat(options, args)...)
 }
 
-// rateIn reads the last line of the tool's output, which may start with warnings.
-func (t *trial) rateIn(output []byte) float64 {
+func (t *trial) rateIn(output []byte) float64 { return t.figureIn(output, 1) }
+
+// figureIn reads the last line of the tool's output, which may start with warnings.
+func (t *trial) figureIn(output []byte, field int) float64 {
 	output = bytes.TrimSpace(output)
 	fields, err := csv.NewReader(bytes.NewReader(output[bytes.LastIndexByte(output, '\n')+1:])).Read()
-	if err != nil || len(fields) < 2 {
+	if err != nil || len(fields) <= field {
 		t.t.Fatalf("found no rate in %q", output)
 	}
-	rate, err := strconv.ParseFloat(fields[1], 64)
+	rate, err := strconv.ParseFloat(fields[field], 64)
 	harness.Check(t.t, err)
 	return rate
 }

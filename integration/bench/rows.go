@@ -29,7 +29,7 @@ var (
 	bothKinds    = []harness.Kind{harness.Picket, harness.Sentinel}
 )
 
-var rows = []*row{
+var rows = append([]*row{
 	{name: "crash", fault: crashInDetail},
 	{name: "crash-5s", fault: crash, few: sentinelOnly, options: harness.Options{DownAfter: 5 * time.Second}},
 	{name: "crash-30s", fault: crash, few: sentinelOnly, options: harness.Options{DownAfter: 30 * time.Second}},
@@ -49,4 +49,4 @@ var rows = []*row{
 	fleetRow(1000, []string{"hz 1"}, "idle", "crash", "crashes"),
 	{name: "calm", fault: calm, start: startFleet, options: harness.Options{Groups: 200, Nodes: 2}},
 	{name: "soak", fault: soak, start: startFleet, picketOnly: true, options: harness.Options{Groups: 20}},
-}
+}, proxyRows...)

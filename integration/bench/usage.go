@@ -33,7 +33,7 @@ func (t *trial) usage(monitors ...*harness.Monitor) (sum usage) {
 		harness.Check(t.t, err)
 		descriptors, err := process.FileDescriptorsLen()
 		harness.Check(t.t, err)
-		sum.cpu += t.cpu(m)
+		sum.cpu += t.cpu(m.Process)
 		sum.memory += stat.ResidentMemory()
 		sum.written += int(disk.WriteBytes)
 		sum.descriptors += descriptors
@@ -43,7 +43,7 @@ func (t *trial) usage(monitors ...*harness.Monitor) (sum usage) {
 }
 
 // cpu is the scheduler's exact count. The usual one is sampled, and misses work that is aligned to the clock.
-func (t *trial) cpu(m *harness.Monitor) (sum time.Duration) {
+func (t *trial) cpu(m *harness.Process) (sum time.Duration) {
 	threads, err := procfs.AllThreads(m.PID())
 	harness.Check(t.t, err)
 	for _, thread := range threads {
