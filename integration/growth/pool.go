@@ -82,7 +82,7 @@ func (p *Pool) Client(proxy, db int) *redis.Client {
 	through := p.Proxies[proxy]
 	client := redis.NewClient(&redis.Options{
 		Addr: through.Addr().String(), Username: through.User, Password: through.Password, DB: db, Dialer: p.Dial,
-		Protocol: 2, MaxRetries: -1, DialerRetries: 1, ReadTimeout: harness.Patience, DisableIdentity: true, PoolSize: 64,
+		Protocol: 2, MaxRetries: -1, DialerRetries: 1, ReadTimeout: harness.Patience, DisableIdentity: true, PoolSize: 128,
 	})
 	p.t.Cleanup(func() { client.Close() })
 	return client

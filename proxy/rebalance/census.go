@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,7 +12,9 @@ import (
 	"github.com/picket-ha/picket/proxy/shard"
 )
 
-// Census is what a scan of every group found.
+const sampleKeys = 5000
+
+// Census is what a scan of the groups found.
 type Census struct {
 	From   shard.Spec `json:"from"`
 	To     shard.Spec `json:"to"`
@@ -49,7 +52,7 @@ func (m *Mover) DryRun(ctx context.Context) (*Census, error) {
 		return nil, err
 	}
 	if plan.Underway() || move.From.Equal(move.To) {
-		census, err := m.count(ctx, move)
+		census, err := m.count(ctx, move, move.Groups())
 		if err == nil {
 			census.Strays, census.FirstStray = 0, "" // they are the keys that have moved
 		}
@@ -58,11 +61,11 @@ func (m *Mover) DryRun(ctx context.Context) (*Census, error) {
 	if err := m.checkSharing(ctx, move); err != nil {
 		return nil, err
 	}
-	return m.inspect(ctx, move)
+	return m.inspect(ctx, move, move.Groups())
 }
 
-// count scans every group.
-func (m *Mover) count(ctx context.Context, move Plan) (*Census, error) {
+// count scans the groups that are named, and estimates the others from a sample.
+func (m *Mover) count(ctx context.Context, move Plan, whole []string) (*Census, error) {
 	m.show(Stable, nil)
 	route := move.Route()
 	groups := move.Groups()
@@ -70,9 +73,7 @@ func (m *Mover) count(ctx context.Context, move Plan) (*Census, error) {
 	err := eachGroup(ctx, groups, func(ctx context.Context, i int, group string) error {
 		return persist(ctx, m.Pool.Hold, func() error {
 			parts[i] = Census{Flows: make([]Flow, len(groups))}
-			return m.dialer(move).with(ctx, group, func(c *conn) error {
-				return scan(c, func(db int, keys [][]byte) error { return parts[i].add(c, route, i, db, keys) })
-			})
+			return m.dialer(move).with(ctx, group, func(c *conn) error { return parts[i].take(c, route, i, slices.Contains(whole, group)) })
 		})
 	})
 	if err != nil {
@@ -90,6 +91,31 @@ func (m *Mover) count(ctx context.Context, move Plan) (*Census, error) {
 	}
 	m.total.Store(all.Moving)
 	return all, nil
+}
+
+var errSampled = errors.New("the sample is large enough")
+
+func (c *Census) take(conn *conn, route Route, group int, whole bool) error {
+	err := scan(conn, func(db int, keys [][]byte) error {
+		if c.Keys >= sampleKeys && !whole {
+			return errSampled
+		}
+		return c.add(conn, route, group, db, keys)
+	})
+	if !errors.Is(err, errSampled) {
+		return err
+	}
+	fields, err := conn.info()
+	var total int64
+	for db, keys := range fields.keyspace() {
+		total, c.databases = total+keys, max(c.databases, db+1)
+	}
+	scale := float64(total) / float64(c.Keys)
+	for i, flow := range c.Flows {
+		c.Flows[i].Keys, c.Flows[i].Bytes = int64(float64(flow.Keys)*scale), int64(float64(flow.Bytes)*scale)
+	}
+	c.Keys = total
+	return err
 }
 
 // add counts one page of a group's keys, and weighs one key of it for each target.

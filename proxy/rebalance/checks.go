@@ -94,9 +94,9 @@ func (m *Mover) checkSharing(ctx context.Context, move Plan) error {
 	return nil
 }
 
-// inspect counts the keys, and looks for whatever would stop the move halfway.
-func (m *Mover) inspect(ctx context.Context, move Plan) (*Census, error) {
-	census, err := m.count(ctx, move)
+// inspect counts the keys as count does, and looks for whatever would stop the move halfway.
+func (m *Mover) inspect(ctx context.Context, move Plan, whole []string) (*Census, error) {
+	census, err := m.count(ctx, move, whole)
 	if err != nil {
 		return nil, err
 	}

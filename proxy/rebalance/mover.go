@@ -56,7 +56,7 @@ type Stage struct {
 	Since   time.Time
 }
 
-// Progress may be called at any time. Proxies move keys too, so the mover may end short of the total.
+// Progress may be called at any time. The total is an estimate, and proxies move some of it.
 func (m *Mover) Progress() (stage Stage, moved, total int64) {
 	if s := m.stage.Load(); s != nil {
 		stage = *s
@@ -86,7 +86,7 @@ func (m *Mover) Run(ctx context.Context) (Plan, error) {
 		plan, err = m.begin(ctx, plan, move)
 	case plan.Phase == Moving && plan.To.Equal(m.Goal) && m.Replicas == nil:
 		// Groups are not checked again: a failover since the start is no reason to leave the pool half moved.
-		_, err = m.count(ctx, plan)
+		_, err = m.count(ctx, plan, nil)
 	default:
 		plan, err = m.resume(ctx, plan, move)
 	}
@@ -155,7 +155,8 @@ func (m *Mover) begin(ctx context.Context, plan, move Plan) (Plan, error) {
 	if err := m.checkSharing(ctx, move); err != nil {
 		return plan, err
 	}
-	census, err := m.inspect(ctx, move)
+	// Only a group that gains keys can have strays.
+	census, err := m.inspect(ctx, move, shard.Gainers(move.From, move.To))
 	if err != nil {
 		return plan, err
 	}
@@ -175,7 +176,7 @@ func (m *Mover) begin(ctx context.Context, plan, move Plan) (Plan, error) {
 // resume takes up a move that is under way, in either direction.
 func (m *Mover) resume(ctx context.Context, plan, move Plan) (Plan, error) {
 	turning := !plan.To.Equal(move.To)
-	census, err := m.count(ctx, move)
+	census, err := m.count(ctx, move, nil)
 	if err == nil && turning {
 		err = m.checkFormats(ctx, move, census)
 	}

@@ -65,8 +65,9 @@ func digestCount(weight, total, servers int) int {
 	return int(float32(digests * float32(servers)))
 }
 
-func (k *ketama) Owner(key []byte) int {
-	hash := k.sum(key)
+func (k *ketama) Owner(key []byte) int { return k.ownerOf(k.sum(key)) }
+
+func (k *ketama) ownerOf(hash uint32) int {
 	i := k.first[hash>>indexShift]
 	for k.ring[i].at < hash {
 		i++

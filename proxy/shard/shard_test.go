@@ -43,8 +43,11 @@ func key(i int) []byte { return fmt.Appendf(nil, "user:%d:name", i) }
 
 func TestAFourthServerTakesAQuarterAndNothingElseMoves(t *testing.T) {
 	for _, distribution := range []string{shard.Ketama, shard.Slots} {
-		before := must(t, shard.Spec{Distribution: distribution, Servers: servers(1, 1, 1)})
-		after := must(t, shard.Spec{Distribution: distribution, Servers: servers(1, 1, 1, 1)})
+		three, four := shard.Spec{Distribution: distribution, Servers: servers(1, 1, 1)}, shard.Spec{Distribution: distribution, Servers: servers(1, 1, 1, 1)}
+		before, after := must(t, three), must(t, four)
+		if gainers := shard.Gainers(three, four); !slices.Equal(gainers, []string{"group3"}) {
+			t.Errorf("%s: the gainers are %v", distribution, gainers)
+		}
 		moved := 0.0
 		for i := range sample {
 			if owner := after.Owner(key(i)); owner == 3 {
@@ -173,5 +176,25 @@ func BenchmarkOwner(b *testing.B) {
 				placement.Owner(key)
 			}
 		})
+	}
+}
+
+func TestGainersIncludeEveryServerThatGainsAKey(t *testing.T) {
+	specs := []shard.Spec{{HashTag: "::", Servers: servers(1, 1, 1)}}
+	for _, distribution := range []string{shard.Ketama, shard.Modula, shard.Slots} {
+		for _, list := range [][]shard.Server{servers(1), servers(1, 1, 1), servers(1, 1, 1, 1)[1:], servers(1, 3, 1, 1)} {
+			specs = append(specs, shard.Spec{Distribution: distribution, Servers: list})
+		}
+	}
+	for _, from := range specs {
+		before := must(t, from)
+		for _, to := range specs {
+			after, gainers := must(t, to), shard.Gainers(from, to)
+			for i := range 300 {
+				if name := to.Servers[after.Owner(key(i))].Name; name != from.Servers[before.Owner(key(i))].Name && !slices.Contains(gainers, name) {
+					t.Fatalf("from %v to %v, %s gains %s, but the gainers are %v", from, to, name, key(i), gainers)
+				}
+			}
+		}
 	}
 }
