@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/picket-ha/picket/proxy/config"
 	"github.com/picket-ha/picket/proxy/rebalance"
 	"github.com/picket-ha/picket/proxy/shard"
 )
+
+const openPoll = 10 * time.Millisecond
 
 // placing is where a pool's router comes from: the monitors' plan, or else the file and the servers that are up.
 type placing struct {
@@ -163,7 +166,7 @@ func (p *pool) onceOpen(s *sharded, backends []*backend, then func()) func() {
 		if !slices.ContainsFunc(backends, func(b *backend) bool { return !b.open }) {
 			then()
 		} else if p.routing.router == s {
-			p.loop.After(tendInterval, p.onceOpen(s, backends, then))
+			p.loop.After(openPoll, p.onceOpen(s, backends, then))
 		}
 	}
 }

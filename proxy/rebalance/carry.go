@@ -4,16 +4,18 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/picket-ha/picket/internal/resp"
 )
 
-// A batch keeps a server busy for well under a millisecond, unless one key is larger than this.
+// A load keeps a server busy for well under a millisecond, unless one key is larger than this.
+// The time that Redis takes for a WATCH grows with the square of its keys.
 const (
-	batchKeys  = 200
-	batchBytes = 256 << 10
+	loadKeys  = 100
+	loadBytes = 256 << 10
 )
 
 var (
@@ -32,6 +34,9 @@ type carrier struct {
 	targets map[string]*conn
 	// relative is set for Redis 6.2, which cannot say when a key expires but only how soon.
 	relative bool
+	// light is set if the source's keys are small on average, and come in no order. Few bulky ones then
+	// meet in a load, and weighing is not worth its cost. A failure turns it off.
+	light bool
 }
 
 func (d dialer) carrier(source string) *carrier {
@@ -52,6 +57,7 @@ func (c *carrier) carry(ctx context.Context, group string, db int, keys [][]byte
 	defer func() {
 		if err != nil {
 			c.close()
+			c.light = false
 		}
 	}()
 	loads, err := c.weigh(ctx, db, keys)
@@ -72,16 +78,7 @@ func (c *carrier) carry(ctx context.Context, group string, db int, keys [][]byte
 	if err = target.use(db); err != nil {
 		return 0, err
 	}
-	for _, load := range loads {
-		// A copy is aborted only because someone else got further with one of its keys.
-		for done := false; !done; {
-			if done, err = c.take(target, &load); err != nil {
-				return carried, err
-			}
-		}
-		carried += len(load.keys)
-	}
-	return carried, nil
+	return c.take(target, loads)
 }
 
 // load is keys that are copied together.
@@ -98,6 +95,12 @@ func (c *carrier) weigh(ctx context.Context, db int, keys [][]byte) (loads []loa
 	if err != nil {
 		return nil, err
 	}
+	if c.light {
+		for chunk := range slices.Chunk(slices.Clone(keys), loadKeys) {
+			loads = append(loads, load{keys: chunk})
+		}
+		return loads, nil
+	}
 	for _, key := range keys {
 		c.source.queueBytes(wordMemory, wordUsage, key)
 	}
@@ -107,7 +110,7 @@ func (c *carrier) weigh(ctx context.Context, db int, keys [][]byte) (loads []loa
 		if !exists {
 			continue
 		}
-		if len(loads) == 0 || loads[len(loads)-1].bytes+int(size) > batchBytes {
+		if n := len(loads); n == 0 || len(loads[n-1].keys) == loadKeys || loads[n-1].bytes+int(size) > loadBytes {
 			loads = append(loads, load{})
 		}
 		last := &loads[len(loads)-1]
@@ -130,35 +133,57 @@ func (c *carrier) connect(ctx context.Context) (err error) {
 	return err
 }
 
-// take makes one attempt at a load, and drops from it the keys that have left the source meanwhile.
-func (c *carrier) take(target *conn, l *load) (done bool, err error) {
-	if err = watch(target, l); err != nil {
-		return false, err
+// take carries loads. Each one's WATCH goes with the copy of the one before, and its UNLINK with the
+// dump of the next, so a load costs one round trip to each side.
+func (c *carrier) take(target *conn, loads []load) (carried int, err error) {
+	for watched := false; len(loads) > 0; {
+		l := loads[0]
+		if loads = loads[1:]; !watched {
+			if err := watch(target, l); err != nil {
+				return carried, err
+			}
+		}
+		if err := c.dump(target, &l); err != nil {
+			return carried, err
+		}
+		if watched = false; len(l.keys) == 0 {
+			continue
+		}
+		var next load
+		if watched = len(loads) > 0; watched {
+			next = loads[0]
+		}
+		switch done, err := restore(target, l, next); {
+		case err != nil:
+			return carried, err
+		case done:
+			c.source.queueKeys(wordUnlink, l.keys)
+			carried += len(l.keys)
+		default:
+			// Someone else got further with one of its keys, which the next dump will leave out.
+			loads = append(loads, l)
+		}
 	}
-	if err = c.dump(target, l); err != nil || len(l.keys) == 0 {
-		return true, err
+	if c.source.queued > 0 {
+		_, err = c.source.barrier()
 	}
-	if done, err = restore(target, l); !done {
-		return false, err
-	}
-	c.source.queueBytes(append([][]byte{wordUnlink}, l.keys...)...)
-	_, err = c.source.barrier()
-	return true, err
+	return carried, err
 }
 
-func watch(target *conn, l *load) error {
+func watch(target *conn, l load) error {
 	target.queue("UNWATCH")
-	target.queueBytes(append([][]byte{wordWatch}, l.keys...)...)
+	target.queueKeys(wordWatch, l.keys)
 	_, err := target.round()
 	return err
 }
 
-// dump reads a load at the source, and queues the transaction that writes it at the target.
+// dump reads a load at the source, drops the keys that have left, and queues the transaction that writes the rest at the target.
 func (c *carrier) dump(target *conn, l *load) error {
 	expiry := wordExpiry
 	if c.relative {
 		expiry = wordPTTL
 	}
+	earlier := c.source.queued
 	c.source.queue("TIME")
 	for _, key := range l.keys {
 		c.source.queueBytes(wordDump, key)
@@ -169,6 +194,7 @@ func (c *carrier) dump(target *conn, l *load) error {
 	if err != nil {
 		return err
 	}
+	replies = replies[earlier:]
 	now, present := parseTime(replies[0]).UnixMilli(), l.keys[:0]
 	for i, key := range l.keys {
 		payload, reply := resp.Text(replies[1+2*i]), replies[2+2*i]
@@ -191,15 +217,19 @@ func (c *carrier) dump(target *conn, l *load) error {
 	return nil
 }
 
-// restore runs the queued transaction, and reports whether the target has the whole load for good.
-func restore(target *conn, l *load) (bool, error) {
-	target.queue("EXEC")
-	target.bulk = l.bytes
+// restore runs the queued transaction, and reports whether the target has the whole load for good. It also watches the next.
+func restore(target *conn, l, next load) (bool, error) {
+	exec := target.queued
+	if target.queue("EXEC"); len(next.keys) > 0 {
+		target.queueKeys(wordWatch, next.keys)
+	}
+	size := len(target.out)
+	target.bulk = size
 	replies, err := target.barrier()
 	if err != nil {
-		return false, fmt.Errorf("copy %d keys of about %d bytes, starting with %.100q: %w", len(l.keys), l.bytes, l.keys[0], err)
+		return false, fmt.Errorf("copy %d keys of about %d bytes, starting with %.100q: %w", len(l.keys), size, l.keys[0], err)
 	}
-	results := resp.Elements(replies[len(replies)-1])
+	results := resp.Elements(replies[exec])
 	for i, result := range results {
 		if resp.IsError(result) && !bytes.HasPrefix(result, []byte("-BUSYKEY")) {
 			return false, fmt.Errorf("copy %.100q to %s: %w", l.keys[i], target.group, refusal(resp.Text(result)))

@@ -45,10 +45,10 @@ func stalledCarrier(t *testing.T, d dialer) (resume func() (bool, error)) {
 		harness.Check(t, c.connect(t.Context()))
 		target, err = d.dial(t.Context(), "group1")
 		harness.Check(t, err)
-		harness.Check(t, watch(target, l))
+		harness.Check(t, watch(target, *l))
 		return c.dump(target, l)
 	})
-	return func() (bool, error) { return restore(target, l) }
+	return func() (bool, error) { return restore(target, *l, load{}) }
 }
 
 func expectK(t *testing.T, g *harness.Group, want string) {

@@ -147,7 +147,7 @@ func (c *Census) add(conn *conn, route Route, group, db int, keys [][]byte) erro
 		size, _ := resp.Int(reply)
 		flow := &c.Flows[s.target]
 		flow.Keys, flow.Bytes = flow.Keys+s.keys, flow.Bytes+size*s.keys
-		if err == nil && flow.sample == nil && size < batchBytes {
+		if err == nil && flow.sample == nil && size < loadBytes {
 			reply, err = conn.do("DUMP", string(s.first))
 			flow.sample = bytes.Clone(resp.Text(reply))
 		}

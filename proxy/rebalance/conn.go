@@ -134,6 +134,10 @@ func (c *conn) queueBytes(words ...[]byte) {
 	c.queued++
 }
 
+func (c *conn) queueKeys(command []byte, keys [][]byte) {
+	c.queueBytes(append([][]byte{command}, keys...)...)
+}
+
 // do is a round that ends with one more command, whose reply it returns.
 func (c *conn) do(words ...string) ([]byte, error) {
 	c.queue(words...)
@@ -240,6 +244,13 @@ func (c *conn) info() (info, error) {
 func (i info) number(field string) float64 {
 	n, _ := strconv.ParseFloat(i[field], 64)
 	return n
+}
+
+func (i info) keys() (total int64) {
+	for _, keys := range i.keyspace() {
+		total += keys
+	}
+	return total
 }
 
 // keyspace returns the number of keys in each database that has any.

@@ -91,9 +91,7 @@ func (l *Load) measure(ctx context.Context, c *conn, period time.Duration) error
 		}
 		return sum / time.Since(start).Seconds()
 	}
-	for _, keys := range after.keyspace() {
-		l.Keys += keys
-	}
+	l.Keys = after.keys()
 	l.Memory, l.CPU = int64(after.number("used_memory")), rate("used_cpu_sys", "used_cpu_user")
 	l.Traffic, l.Requests = rate("total_net_input_bytes", "total_net_output_bytes"), rate("total_commands_processed")
 	return nil

@@ -11,12 +11,15 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/picket-ha/picket/internal/resp"
+	"github.com/picket-ha/picket/proxy/shard"
 )
 
 const (
-	scanCount = 800
-	// carriersPerSource lets one batch travel while another waits for replicas.
-	carriersPerSource = 2
+	scanCount = 500
+	// batchKeys is the most that one carrier is given at once.
+	batchKeys = 10 * loadKeys
+	// carriers is shared among the sources, which each get at least one. A load thus travels while another waits for replicas.
+	carriers = 3
 )
 
 // scan passes each page of keys in each database to f, which may use the connection only once it has done with the page.
@@ -37,8 +40,9 @@ func scan(c *conn, f func(db int, keys [][]byte) error) error {
 			}
 			_, page := resp.Header(reply)
 			cursor, keys = string(resp.Text(page)), keys[:0]
-			for _, rest := resp.Header(page[resp.Length(page):]); len(rest) > 0; rest = rest[resp.Length(rest):] {
-				keys = append(keys, resp.Text(rest))
+			for _, rest := resp.Header(page[resp.Length(page):]); len(rest) > 0; {
+				key := resp.Text(rest)
+				keys, rest = append(keys, key), rest[bytes.IndexByte(rest, '\n')+1+len(key)+len("\r\n"):]
 			}
 			if err := f(db, keys); err != nil {
 				return err
@@ -52,6 +56,7 @@ func scan(c *conn, f func(db int, keys [][]byte) error) error {
 type batch struct {
 	target, db int
 	keys       [][]byte
+	light      bool
 }
 
 // sweeper empties the sources of their crossing keys.
@@ -61,83 +66,95 @@ type sweeper struct {
 	route   Route
 	groups  []string
 	limiter *rate.Limiter
-	size    int
+	// size is that of a batch, and carriers how many each source has.
+	size, carriers int
 }
 
 func (m *Mover) sweep(ctx context.Context, plan Plan) error {
 	route := plan.Route()
-	s := sweeper{m, m.fencedDialer(plan), route, plan.Groups(), rate.NewLimiter(rate.Inf, 0), batchKeys}
+	sources := shard.Gainers(plan.To, plan.From)
+	if len(sources) == 0 {
+		return nil
+	}
+	s := sweeper{m, m.fencedDialer(plan), route, plan.Groups(), rate.NewLimiter(rate.Inf, 0), batchKeys, max(1, carriers/len(sources))}
 	if m.Rate > 0 {
 		s.size = min(batchKeys, 1+m.Rate/20)
 		s.limiter = rate.NewLimiter(rate.Limit(m.Rate), s.size)
 	}
 	m.show(Moving, nil)
-	return eachGroup(ctx, plan.From.Names(), s.empty)
+	return eachGroup(ctx, sources, s.empty)
 }
 
-func (s sweeper) empty(ctx context.Context, source int, group string) error {
+// empty scans a source only while one of its carriers is idle, so that clients queue behind little.
+func (s sweeper) empty(ctx context.Context, _ int, group string) error {
 	work, ctx := errgroup.WithContext(ctx)
-	batches := make(chan batch)
-	for range carriersPerSource {
-		work.Go(func() error { return s.carryAll(ctx, group, batches) })
+	idle := make(chan *carrier, s.carriers)
+	for range s.carriers {
+		c := s.dialer.carrier(group)
+		defer c.close()
+		idle <- c
+	}
+	hand := func(b batch) {
+		c := <-idle
+		work.Go(func() error {
+			defer func() { idle <- c }()
+			return s.carry(ctx, c, b)
+		})
+		idle <- <-idle
 	}
 	work.Go(func() error {
-		defer close(batches)
 		// A cursor means nothing to another node, so a scan that breaks starts again.
 		return persist(ctx, moverPatience, func() error {
-			return s.dialer.with(ctx, group, func(c *conn) error { return s.find(ctx, c, source, batches) })
+			return s.dialer.with(ctx, group, func(c *conn) error { return s.find(c, hand) })
 		})
 	})
 	return work.Wait()
 }
 
-func (s sweeper) find(ctx context.Context, c *conn, source int, batches chan<- batch) error {
-	filling := make([]batch, len(s.groups))
-	send := func(b *batch) {
+func (s sweeper) find(c *conn, hand func(batch)) error {
+	source, filling := slices.Index(s.groups, c.group), make([]batch, len(s.groups))
+	fields, err := c.info()
+	if err != nil {
+		return err
+	}
+	light := fields.number("used_memory") <= float64(fields.keys()*loadBytes/loadKeys)
+	flush := func(b *batch) {
 		if len(b.keys) > 0 {
-			select {
-			case batches <- *b:
-			case <-ctx.Done():
-			}
-			b.keys = nil
+			b.light = light
+			hand(*b)
+			*b = batch{}
 		}
 	}
-	err := scan(c, func(db int, keys [][]byte) error {
+	err = scan(c, func(db int, keys [][]byte) error {
 		for _, key := range keys {
 			if target := s.route.Target(key); target != source && s.route.Source(key) == source {
 				b := &filling[target]
 				if b.db != db || len(b.keys) == s.size {
-					send(b)
+					flush(b)
 				}
 				b.target, b.db, b.keys = target, db, append(b.keys, bytes.Clone(key))
 			}
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
 	for i := range filling {
-		send(&filling[i])
+		flush(&filling[i])
 	}
-	if err == nil {
-		_, err = c.barrier()
-	}
+	_, err = c.barrier()
 	return err
 }
 
-func (s sweeper) carryAll(ctx context.Context, source string, batches <-chan batch) error {
-	c := s.dialer.carrier(source)
-	defer c.close()
-	for b := range batches {
-		if err := s.limiter.WaitN(ctx, len(b.keys)); err != nil {
-			return err
-		}
-		err := persist(ctx, moverPatience, func() error {
-			carried, err := c.carry(ctx, s.groups[b.target], b.db, b.keys)
-			s.moved.Add(int64(carried))
-			return err
-		})
-		if err != nil {
-			return err
-		}
+func (s sweeper) carry(ctx context.Context, c *carrier, b batch) error {
+	if err := s.limiter.WaitN(ctx, len(b.keys)); err != nil {
+		return err
 	}
-	return ctx.Err()
+	c.light = b.light
+	return persist(ctx, moverPatience, func() error {
+		carried, err := c.carry(ctx, s.groups[b.target], b.db, b.keys)
+		s.moved.Add(int64(carried))
+		return err
+	})
 }

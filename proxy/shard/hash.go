@@ -81,23 +81,30 @@ func fnv1a(basis, prime uint32) hashFunc {
 	}
 }
 
-var crc16Table = func() (table [256]uint16) {
+// crc16Tables[n] holds the checksum of each byte when n zeros follow it.
+var crc16Tables = func() (tables [4][256]uint16) {
 	const polynomial = 0x1021
-	for i := range table {
-		crc := uint16(i) << 8
-		for range 8 {
-			crc = crc<<1 ^ crc>>15*polynomial
+	for b := range 256 {
+		crc := uint16(b) << 8
+		for n := range tables {
+			for range 8 {
+				crc = crc<<1 ^ crc>>15*polynomial
+			}
+			tables[n][b] = crc
 		}
-		table[i] = crc
 	}
-	return table
+	return tables
 }()
 
 // crc16 has the XMODEM checksum in its low half. twemproxy also keeps what was shifted out of that.
 func crc16(key []byte) uint32 {
 	var crc uint32
+	// The high half depends only on the last steps, so the others can go four bytes at a time.
+	for t := &crc16Tables; len(key) >= 4+2; key = key[4:] {
+		crc = uint32(t[3][byte(crc>>8)^key[0]] ^ t[2][byte(crc)^key[1]] ^ t[1][key[2]] ^ t[0][key[3]])
+	}
 	for _, b := range key {
-		crc = crc<<8 ^ uint32(crc16Table[byte(crc>>8)^b])
+		crc = crc<<8 ^ uint32(crc16Tables[0][byte(crc>>8)^b])
 	}
 	return crc
 }

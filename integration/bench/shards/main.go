@@ -13,9 +13,10 @@ import (
 )
 
 var (
-	keys = flag.Int("keys", 1_000_000, "keys in a pool that is rebalanced")
-	runs = flag.Int("runs", 3, "runs of each throughput figure")
-	load = flag.Int("load", 5000, "clients' requests a second during the timed move")
+	keys     = flag.Int("keys", 1_000_000, "keys in a pool that is rebalanced")
+	runs     = flag.Int("runs", 3, "runs of each throughput figure")
+	replicas = flag.Int("replicas", 1, "replicas of each master during the timed move")
+	load     = flag.Int("load", 1000, "clients' requests a second during the timed move")
 )
 
 var rows = map[string]func(harness.T){

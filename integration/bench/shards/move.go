@@ -32,9 +32,9 @@ func fill(t harness.T, client *redis.Client, count, valueBytes int) {
 	}
 }
 
-// move times a growth from three groups to four, and back, with no rate limit. Each master has one replica.
+// move times a growth from three groups to four, and back, with no rate limit.
 func move(t harness.T) {
-	p := growth.NewPool(t, harness.Options{Groups: 4, Nodes: 2, Kind: harness.Picket}, 2, "distribution: slots")
+	p := growth.NewPool(t, harness.Options{Groups: 4, Nodes: 1 + *replicas, Kind: harness.Picket}, 2, "distribution: slots")
 	clients := []*redis.Client{p.Client(0, 0), p.Client(1, 0)}
 	fill(t, clients[0], *keys, 16)
 	moving := p.Census().Moving
@@ -85,7 +85,7 @@ func watchMemory(pid int, done <-chan error, ended func(error)) (peak string) {
 // underLoad sends GET and SET of random keys on a fixed schedule while f runs. A latency counts from
 // when its request was due, if an earlier one made it late.
 func underLoad(t harness.T, clients []*redis.Client, f func()) string {
-	const senders = 50
+	const senders = 200
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	interval := time.Second * senders / time.Duration(*load)
