@@ -95,7 +95,7 @@ func (s *sharded) listKeys(r *request) {
 	}
 	finish := func(replies [][]byte) {
 		collect(replies)
-		r.answer(append(arrayHeader(len(seen)), listed...))
+		r.answer(append(appendArrayHeader(nil, len(seen)), listed...))
 	}
 	if !s.keysMove() {
 		s.askAll(r, s.holders, finish)
@@ -130,5 +130,5 @@ func (r *request) answerEverywhere(replies [][]byte) {
 			}
 		}
 	}
-	r.answer(append(arrayHeader(len(least)), slices.Concat(least...)...))
+	r.answer(append(appendArrayHeader(nil, len(least)), slices.Concat(least...)...))
 }

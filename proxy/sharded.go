@@ -31,9 +31,9 @@ type sharded struct {
 	round uint64
 	// move is nil unless keys are about to move, or do.
 	move *move
-	// pieces, by owner, and encoded are scratch for splitting.
-	pieces  []piece
-	encoded []byte
+	// pieces, by owner, and the buffers are scratch for splitting.
+	pieces          []piece
+	encoded, merged []byte
 }
 
 func (s *sharded) route(r *request) {

@@ -33,15 +33,17 @@ func newGather(r *request, parts int, merge func(replies [][]byte)) *gather {
 func (g *gather) send(index int, b *backend, raw []byte) {
 	buffers := &g.r.client.pool.loop.Buffers
 	g.r.part(raw, func(reply []byte) {
-		g.replies[index] = buffers.Append(nil, reply)
 		if g.missing--; g.missing > 0 {
+			g.replies[index] = buffers.Append(nil, reply)
 			return
 		}
+		g.replies[index] = reply
 		if failure := g.failure(); failure != nil {
 			g.r.answer(failure)
 		} else {
 			g.merge(g.replies)
 		}
+		g.replies[index] = nil // it was only lent
 		for _, reply := range g.replies {
 			buffers.Put(reply)
 		}
@@ -74,7 +76,7 @@ func (s *sharded) split(r *request) {
 		step, merge = 2, r.answerFirst
 	case "mget":
 		order = make([]uint16, len(r.words())-1)
-		merge = func(replies [][]byte) { r.answerInOrder(replies, order) }
+		merge = func(replies [][]byte) { s.answerInOrder(r, replies, order) }
 	default:
 		r.fail(crossShard)
 		return
@@ -133,21 +135,21 @@ func (r *request) answerSum(replies [][]byte) {
 }
 
 // answerInOrder interleaves arrays, taking the next value from the one that order names.
-func (r *request) answerInOrder(replies [][]byte, order []uint16) {
+func (s *sharded) answerInOrder(r *request, replies [][]byte, order []uint16) {
 	rest := make([][]byte, len(replies))
 	for i, reply := range replies {
 		_, rest[i] = resp.Header(reply)
 	}
-	buffers := &r.client.pool.loop.Buffers
-	merged := buffers.Append(nil, arrayHeader(len(order)))
+	merged := appendArrayHeader(s.merged[:0], len(order))
 	for _, part := range order {
 		size := resp.Length(rest[part])
-		merged, rest[part] = buffers.Append(merged, rest[part][:size]), rest[part][size:]
+		merged, rest[part] = append(merged, rest[part][:size]...), rest[part][size:]
 	}
-	r.answer(merged)
-	buffers.Put(merged)
+	if r.answer(merged); cap(merged) <= bigRequestBytes {
+		s.merged = merged
+	}
 }
 
-func arrayHeader(count int) []byte {
-	return append(strconv.AppendInt([]byte{'*'}, int64(count), 10), "\r\n"...)
+func appendArrayHeader(buffer []byte, count int) []byte {
+	return append(strconv.AppendInt(append(buffer, '*'), int64(count), 10), "\r\n"...)
 }
