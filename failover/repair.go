@@ -30,6 +30,8 @@ type following struct {
 	// repointed is when this monitor did that, until the node is linked.
 	repointed time.Time
 	fullSync  bool
+	// demoted is set from this monitor's parking of an ex-master until its clients have been seen to.
+	demoted bool
 	// informed is set once this monitor has given it the order that follows an announcement.
 	informed bool
 }
@@ -83,6 +85,11 @@ func (s *Supervisor) repair() {
 		case n.standing <= loading:
 		case n.info.Master && n.member.Led:
 			s.demote(n)
+		case n.demoted && !n.ordering:
+			n.demoted = false
+			if !n.result.WasParked {
+				s.send(n, Order{KillClients: true})
+			}
 		case !n.straySince.IsZero() && s.inTouch(n) && masterUp:
 			s.maybeRepoint(n)
 		case s.uninformed(n):
@@ -96,8 +103,12 @@ func (s *Supervisor) repair() {
 }
 
 // demote parks an ex-master. Every monitor that can does so at once, as it may be the only one.
+// If the node answers, only the monitor that parked it sends its clients away: some retry only once.
 func (s *Supervisor) demote(n *node) {
-	if (s.silent(n) || s.readSince(n, s.recordSince)) && s.send(n, s.fenceOrder()) && s.inTouch(n) {
+	order := s.fenceOrder()
+	order.KillClients = !s.inTouch(n) || order.Pause > 0
+	if (s.silent(n) || s.readSince(n, s.recordSince)) && s.send(n, order) && s.inTouch(n) {
+		n.demoted = !order.KillClients
 		s.explain("parking %s, which is no longer the master", n.addr)
 		s.publishNode("+convert-to-slave", n, "")
 	}
