@@ -197,7 +197,7 @@ func (s *Supervisor) candidates(op *Op, c choice, read func(*node) bool) []statu
 		if !n.belongs() {
 			continue
 		}
-		candidate := status.Candidate{Node: n.addr, Reason: s.describeCandidate(op, c, n, read)}
+		candidate := status.Candidate{Node: n.addr, Reason: s.describeCandidate(op, c, n, read), Source: n == c.source}
 		if n.info != nil {
 			candidate.ReplID, candidate.Offset, candidate.Priority = n.info.ReplID, n.info.Offset, n.info.Priority
 		}

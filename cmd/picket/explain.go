@@ -93,7 +93,7 @@ var causes = map[string]string{
 func printOperation(p printer, op operation, names map[string]string) {
 	p.line("%s, epoch %d: %s from %s to %s, %s", strong(op.Group), op.Epoch, op.Kind, addrOrDash(op.From), addrOrDash(op.To), op.outcome())
 	t := p.table("  ")
-	t.row("Began", clock(op.began()))
+	t.row("Began", clock(op.Began()))
 	t.row("Cause", cmp.Or(causes[op.Cause], op.Cause))
 	if op.Reason != "" {
 		t.row("Reason", op.Reason)
@@ -141,7 +141,7 @@ func printTimeline(p printer, op operation) {
 	slices.SortStableFunc(steps, func(a, b step) int { return a.at.Compare(b.at) })
 	p.line("")
 	for _, s := range steps {
-		p.line("  %10s  %s", milliseconds(s.at.Sub(op.began())), s.what)
+		p.line("  %10s  %s", milliseconds(s.at.Sub(op.Began())), s.what)
 	}
 }
 

@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +45,7 @@ func history(c call, last int) error {
 	}
 	t := c.table("", "TIME", "GROUP", "EPOCH", "KIND", "CAUSE", "FROM", "TO", "OUTCOME", "TOOK")
 	for _, op := range all {
-		t.row(clock(op.began()), op.Group, op.Epoch, op.Kind, op.Cause, addrOrDash(op.From), addrOrDash(op.To), op.outcome(), op.took())
+		t.row(clock(op.Began()), op.Group, op.Epoch, op.Kind, op.Cause, addrOrDash(op.From), addrOrDash(op.To), op.outcome(), op.took())
 	}
 	t.flush()
 	return nil
@@ -73,7 +71,7 @@ func operationsOf(groups []*status.Group) []operation {
 			all = append(all, newOperation(g.Name, op))
 		}
 	}
-	slices.SortStableFunc(all, func(a, b operation) int { return a.began().Compare(b.began()) })
+	slices.SortStableFunc(all, func(a, b operation) int { return a.Began().Compare(b.Began()) })
 	return all
 }
 
@@ -84,7 +82,7 @@ func leftBehind(op status.Operation) (bytes int64) {
 	}
 	var kept status.Candidate
 	for _, c := range op.Candidates {
-		if strings.HasSuffix(c.Reason, "passes it to "+op.To.String()) || c.Node == op.To && kept.Node.IsZero() {
+		if c.Source {
 			kept = c
 		}
 	}
@@ -96,19 +94,12 @@ func leftBehind(op status.Operation) (bytes int64) {
 	return bytes
 }
 
-func (op operation) began() time.Time {
-	if op.Down.IsZero() || !op.Agreed.IsZero() && op.Agreed.Before(op.Down) {
-		return op.Agreed
-	}
-	return op.Down
-}
-
 // took is the time until there was a master again.
 func (op operation) took() string {
 	if op.Promoted.IsZero() {
 		return "-"
 	}
-	return milliseconds(op.Promoted.Sub(op.began()))
+	return milliseconds(op.Promoted.Sub(op.Began()))
 }
 
 func (op operation) outcome() tinted {

@@ -31,7 +31,7 @@ func failedOver(name string) status.Monitor {
 				Down: at, Promoted: at.Add(12 * time.Millisecond), Votes: []status.Vote{{Monitor: "me", Verdict: "gone"}},
 				Candidates: []status.Candidate{
 					{Node: nodeB, ReplID: "x", Offset: 34, Reason: name},
-					{Node: nodeA, ReplID: "x", Offset: 9, Reason: "chosen"},
+					{Node: nodeA, ReplID: "x", Offset: 9, Reason: "chosen", Source: true},
 					{Node: nodeC, ReplID: "other", Offset: 999, Reason: "stranger"},
 				},
 			}},

@@ -158,7 +158,7 @@ func printGroup(p printer, g *status.Group, outlook doctor.Outlook) {
 	}
 	if len(g.History) > 0 {
 		op := newOperation(g.Name, g.LastOperation())
-		p.line("  Last %s: %s, %s to %s (%s), %s", op.Kind, clock(op.began()), op.From, addrOrDash(op.To), op.Cause, op.outcome())
+		p.line("  Last %s: %s, %s to %s (%s), %s", op.Kind, clock(op.Began()), op.From, addrOrDash(op.To), op.Cause, op.outcome())
 	}
 }
 

@@ -25,6 +25,14 @@ type Operation struct {
 	Ended    time.Time `json:"ended,omitzero"`
 }
 
+// Began is the first moment of the timeline. The others may have agreed before the driver saw anything.
+func (op Operation) Began() time.Time {
+	if op.Down.IsZero() || !op.Agreed.IsZero() && op.Agreed.Before(op.Down) {
+		return op.Agreed
+	}
+	return op.Down
+}
+
 // Vote is one monitor's verdict on a master.
 type Vote struct {
 	Monitor string `json:"monitor"`
@@ -38,4 +46,6 @@ type Candidate struct {
 	Offset   int64  `json:"offset"`
 	Priority int    `json:"priority"`
 	Reason   string `json:"reason"`
+	// Source marks the node whose data the new master has: that master, or one that passed it on.
+	Source bool `json:"source,omitempty"`
 }

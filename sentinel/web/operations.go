@@ -115,17 +115,12 @@ type phase struct {
 }
 
 func phases(op status.Operation) []phase {
-	// The others may have agreed before the driver saw anything.
-	start := op.Down
-	if start.IsZero() || start.After(op.Agreed) {
-		start = op.Agreed
-	}
 	return []phase{
 		{"agree", op.Down, op.Agreed},
 		{"choose", op.Agreed, op.Chosen},
 		{"promote", op.Chosen, op.Promoted},
 		{"repoint", op.Promoted, op.Ended},
-		{"total", start, op.Promoted},
+		{"total", op.Began(), op.Promoted},
 	}
 }
 
