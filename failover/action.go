@@ -9,6 +9,8 @@ type Action interface{ action() }
 type Probe struct {
 	Node Addr
 	Info bool
+	// Routine is set if nothing is amiss, and no decision waits for the answer.
+	Routine bool
 	// LastIP is dialled if the host does not resolve.
 	LastIP  string
 	Timeout time.Duration

@@ -65,6 +65,20 @@ func (s *Supervisor) Probed(a Answer) {
 	n.nextProbe = s.nextTick(s.pingPeriod(n))
 }
 
+// Held says that the [Probe] just asked for waits in this monitor's own queue, which is not the node's silence.
+func (s *Supervisor) Held(addr Addr) {
+	if n := s.at(addr); n != nil && n.probing && n.unanswered.Equal(n.probeSent) {
+		n.unanswered = noTime
+	}
+}
+
+// Sent says that a probe that was held leaves now.
+func (s *Supervisor) Sent(addr Addr) {
+	if n := s.at(addr); n != nil && n.probing && n.unanswered.IsZero() {
+		n.unanswered = s.now
+	}
+}
+
 // Disconnected says that a node closed an idle connection. That is only a hint, so it is probed.
 func (s *Supervisor) Disconnected(addr Addr) {
 	if n := s.at(addr); n != nil {
@@ -130,12 +144,13 @@ func (s *Supervisor) probe() {
 			continue
 		}
 		info := n.wantInfo || n.trouble != NoTrouble || s.now.Add(s.pingPeriod(n)/2).After(infoDue) || urgent
+		routine := !n.wantInfo && period == s.settings.InfoPeriod
 		n.probing, n.probeSent, n.wantInfo = true, s.now, false
 		if n.unanswered.IsZero() {
 			n.unanswered = s.now
 		}
 		s.do(Probe{
-			Node: n.addr, Info: info, LastIP: n.ip, Timeout: max(s.settings.DownAfter, 2*answerTime),
+			Node: n.addr, Info: info, Routine: routine, LastIP: n.ip, Timeout: max(s.settings.DownAfter, 2*answerTime),
 			NeedsPause: s.master().info != nil && s.needsPause(),
 		})
 		s.reached(n.unanswered.Add(s.lateAfter()))

@@ -44,7 +44,7 @@ func (b backend) Watch(name, host, port, quorum string) error {
 		}
 		seed := b.seed(group)
 		seed.Requested = true
-		b.startGroup(group, seed)
+		b.addGroup(group, seed).Start(0)
 		return nil
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/picket-ha/picket/failover"
 	"github.com/picket-ha/picket/sentinel/config"
 	"github.com/picket-ha/picket/sentinel/drive"
@@ -52,7 +54,20 @@ func (m *monitor) pokeAll() {
 	}
 }
 
-func (m *monitor) startGroup(c config.Group, seed failover.Seed) {
+// startGroups starts a few at a time. All at once, hundreds would keep each other's answers, and
+// those of the other monitors, waiting for long enough to look dead.
+func (m *monitor) startGroups() {
+	const atOnce, patience = 16, 300 * time.Millisecond
+	var starting errgroup.Group
+	starting.SetLimit(atOnce)
+	for _, g := range m.groups.Load().sorted {
+		starting.Go(func() error { g.Start(patience); return nil })
+	}
+	_ = starting.Wait()
+}
+
+// addGroup does not start it.
+func (m *monitor) addGroup(c config.Group, seed failover.Seed) *drive.Group {
 	g := drive.New(drive.Options{
 		ID: m.id, Name: c.Name, Settings: settingsOf(m.config.Load(), c), Seed: seed, Dialer: m.dialer, Monitor: host{m},
 	})
@@ -64,6 +79,7 @@ func (m *monitor) startGroup(c config.Group, seed failover.Seed) {
 			s.SetReport(id, report)
 		}
 	})
+	return g
 }
 
 func (m *monitor) stopGroup(g *drive.Group) {
@@ -86,11 +102,16 @@ func (m *monitor) seed(g config.Group) failover.Seed {
 	return seed
 }
 
-// phaseOf puts a group in one of up to ten batches, which share each half second. It is the same on
-// every monitor, so a server is woken once for them all.
+// phaseOf puts a group in one of up to twenty batches, which share each half second. Work with a
+// longer period is spread over those half seconds. The phase is the same on every monitor, so a
+// server is woken once for them all.
 func phaseOf(group string, groups int) time.Duration {
-	batches := uint32(min(max(groups/groupsInBatch, 1), 10))
-	return time.Duration(crc32.ChecksumIEEE([]byte(group))%batches) * 500 * time.Millisecond / time.Duration(batches)
+	const round, rounds = 500 * time.Millisecond, 40
+	batches := uint32(min(groups/groupsInBatch, 20))
+	if batches == 0 {
+		return 0
+	}
+	return time.Duration(crc32.ChecksumIEEE([]byte(group))%(batches*rounds)) * round / time.Duration(batches)
 }
 
 func settingsOf(c *config.Config, g config.Group) drive.Settings {

@@ -79,7 +79,7 @@ func Run(ctx context.Context, o Options) error {
 	for _, g := range o.Config.Config.Groups {
 		seed := m.seed(g)
 		seed.Remembered = remembered[g.Name]
-		m.startGroup(g, seed)
+		m.addGroup(g, seed)
 	}
 	// A full disk is no reason not to supervise.
 	_ = m.save()
@@ -127,6 +127,7 @@ func (m *monitor) serve(ctx context.Context) error {
 		})
 	}
 	workers.Go(func() { m.stalls.run(ctx) })
+	workers.Go(m.startGroups)
 	workers.Go(func() { m.keepSaving(ctx) })
 	workers.Go(func() { m.keepUnwatching(ctx) })
 	workers.Go(func() { m.keepValues(ctx) })

@@ -22,43 +22,48 @@ func (f *fleet) crashOneByOne() {
 }
 
 func (f *fleet) crashHalf() {
-	groups := f.take(len(f.Groups) / 2)
-	stopAsking := f.timeLookups(f.Groups[len(f.Groups)-1])
-	f.storm(fmt.Sprint(len(groups), " crashes"), groups, func(n *harness.Node) { n.Signal(syscall.SIGKILL) })
-	f.time("lookups meanwhile, at p99", stopAsking())
+	f.storm("crashes", func(n *harness.Node) { n.Signal(syscall.SIGKILL) })
 }
 
-func (f *fleet) freezeHalf() {
-	groups := f.take(len(f.Groups) / 2)
-	f.storm(fmt.Sprint(len(groups), " freezes"), groups, (*harness.Node).Freeze)
-}
+func (f *fleet) freezeHalf() { f.storm("freezes", (*harness.Node).Freeze) }
 
-// storm breaks the masters of the groups at once, and times it until each has a new one that took a write.
-func (f *fleet) storm(name string, groups []*harness.Group, fault func(*harness.Node)) {
+// storm breaks half of the masters at once, and times it until each has a successor that took a write.
+// Meanwhile it times lookups of a group that is left alone.
+func (f *fleet) storm(faults string, fault func(*harness.Node)) {
+	groups, spared := f.take(len(f.Groups)/2), f.Group
+	if len(f.unharmed) > 0 {
+		spared = f.unharmed[0]
+	}
+	name, count := fmt.Sprint(len(groups), " ", faults), float64(len(groups))
 	var clients []*redis.Client
 	for _, m := range f.Monitors {
 		clients = append(clients, m.Client())
 	}
-	var entries float64
-	if f.run.kind == harness.Picket {
-		entries = f.metric(0, "picket_raft_last_index")
-	}
-	before, start := f.usage(f.Monitors...), time.Now()
+	entries, before := f.raftEntries(), f.usage(f.Monitors...)
+	stopAsking, start := f.timeLookups(spared), time.Now()
 	for _, g := range groups {
 		fault(g.Nodes[0])
 	}
-	left := slices.Clone(groups)
+	left := groups
 	for turn := 0; len(left) > 0 && time.Since(start) < f.run.plan.patience; turn++ {
 		time.Sleep(3*time.Millisecond + min(time.Since(start)/100, 20*time.Millisecond))
 		left = stillUnwritable(clients[turn%len(clients)], left)
 	}
 	f.time(name+": all writable", time.Since(start))
 	f.count(name+": not replaced by then", len(left))
-	f.note(name+": CPU of all monitors for each (ms)", (f.usage(f.Monitors...).cpu-before.cpu).Seconds()*1e3/float64(len(groups)))
+	f.time(name+": lookups at p99", stopAsking())
+	f.note(name+": CPU of all monitors for each (ms)", (f.usage(f.Monitors...).cpu-before.cpu).Seconds()*1e3/count)
 	time.Sleep(time.Second)
 	if f.run.kind == harness.Picket {
-		f.note(name+": Raft entries for each", (f.metric(0, "picket_raft_last_index")-entries)/float64(len(groups)))
+		f.note(name+": Raft entries for each", (f.raftEntries()-entries)/count)
 	}
+}
+
+func (f *fleet) raftEntries() float64 {
+	if f.run.kind != harness.Picket {
+		return 0
+	}
+	return f.metric(0, "picket_raft_last_index")
 }
 
 // stillUnwritable asks one monitor about all the groups, and writes to each new master that it names.
@@ -87,31 +92,40 @@ func stillUnwritable(monitor *redis.Client, groups []*harness.Group) (left []*ha
 	return left
 }
 
-// timeLookups asks each monitor about a group every 5 ms, until stop returns the 99th percentile.
-// A lookup counts from when it was due, so that one stall counts against all that it held up.
-// One that fails is tried again.
+// timeLookups asks each monitor about a group every 10 ms, until stop returns the 99th percentile.
+// No lookup waits for the one before, so a stall counts against all that it holds up. One that
+// fails is tried again.
 func (t *trial) timeLookups(g *harness.Group) (stop func() time.Duration) {
-	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
 	var askers sync.WaitGroup
-	times := make([][]time.Duration, len(t.Monitors))
-	for i, m := range t.Monitors {
+	var mu sync.Mutex
+	var times []time.Duration
+	for _, m := range t.Monitors {
 		client := m.Client()
-		ask := func() error { return client.Do(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", g.Name).Err() }
-		harness.Check(t.t, ask())
+		ask := func() {
+			start := time.Now()
+			for client.Do(context.Background(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", g.Name).Err() != nil && time.Since(start) < harness.Patience {
+				time.Sleep(10 * time.Millisecond)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			times = append(times, time.Since(start))
+		}
+		ask()
 		askers.Go(func() {
-			for due := time.Now(); ctx.Err() == nil; due = due.Add(5 * time.Millisecond) {
-				time.Sleep(time.Until(due))
-				for ask() != nil && ctx.Err() == nil {
-					time.Sleep(time.Millisecond)
+			for tick := time.Tick(10 * time.Millisecond); ; askers.Go(ask) {
+				select {
+				case <-tick:
+				case <-stopped:
+					return
 				}
-				times[i] = append(times[i], time.Since(due))
 			}
 		})
 	}
 	return func() time.Duration {
-		cancel()
+		close(stopped)
 		askers.Wait()
-		all := slices.Sorted(slices.Values(slices.Concat(times...)))
-		return all[len(all)*99/100]
+		slices.Sort(times)
+		return times[len(times)*99/100]
 	}
 }

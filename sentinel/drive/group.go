@@ -74,10 +74,14 @@ type Group struct {
 	restake    bool
 	// replies receives the answer to the request in flight.
 	replies chan error
-	closed  bool
+	driving driving
+	// asking counts the probes and orders in flight. introduced is closed when there are first none.
+	asking          int
+	introduced      chan struct{}
+	started, closed bool
 }
 
-// New returns a group that starts work at its first input.
+// New returns a group that takes inputs, and does nothing until it is started or asked for its master.
 func New(o Options) *Group {
 	g := &Group{
 		id: o.ID, name: o.Name, dialer: o.Dialer, monitor: o.Monitor, settings: o.Settings,
@@ -93,6 +97,23 @@ func New(o Options) *Group {
 
 // Name is the group's name.
 func (g *Group) Name() string { return g.name }
+
+// Start sets the group to work. It returns once its nodes have answered, or after that long.
+func (g *Group) Start(patience time.Duration) {
+	var introduced chan struct{}
+	g.Update(func(*failover.Supervisor) {
+		if !g.started {
+			introduced = make(chan struct{})
+			g.started, g.introduced = true, introduced
+		}
+	})
+	if introduced != nil {
+		select {
+		case <-introduced:
+		case <-time.After(patience):
+		}
+	}
+}
 
 // Poke makes the group look at the cluster, the record and the clock.
 func (g *Group) Poke() { g.Update(func(*failover.Supervisor) {}) }
@@ -122,8 +143,12 @@ func (g *Group) Update(input func(*failover.Supervisor)) {
 	if g.cluster.Current {
 		s.SetRecord(g.monitor.Record(g.name))
 	}
-	input(s)
+	if input(s); !g.started {
+		return
+	}
+	s.SetCrowded(g.driving.others() >= maxVoluntary)
 	actions, wake := s.Step()
+	g.driving.set(s.Driving())
 
 	// A client that reacts to an event must find the answers changed already.
 	g.snapshot.Store(nil)
@@ -132,6 +157,10 @@ func (g *Group) Update(input func(*failover.Supervisor)) {
 		g.perform(action)
 	}
 	g.refreshStake()
+	if g.asking == 0 && g.introduced != nil {
+		close(g.introduced)
+		g.introduced = nil
+	}
 	g.timer.Reset(time.Until(wake))
 }
 
@@ -160,6 +189,7 @@ func (g *Group) Configure(settings Settings, changes ...string) {
 
 // Request asks for a failover, and returns once it has begun.
 func (g *Group) Request(ctx context.Context, to failover.Addr, force bool) error {
+	g.Start(0)
 	replies, err := make(chan error, 1), failover.ErrNoMajority
 	g.Update(func(s *failover.Supervisor) {
 		if err = s.Request(to, force); err == nil {
@@ -202,6 +232,7 @@ func (g *Group) Close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.closed = true
+	g.driving.set(false)
 	g.timer.Stop()
 	g.setLookup(failover.Addr{}, false)
 	for _, link := range g.links {

@@ -40,6 +40,7 @@ func (g *Group) checkedLookup() *lookup {
 
 // AwaitMaster is like Master, but waits that long for the monitor to catch up.
 func (g *Group) AwaitMaster(patience time.Duration) (master failover.Addr, current bool) {
+	g.Start(0)
 	timeout := time.NewTimer(patience)
 	defer timeout.Stop()
 	for {

@@ -13,15 +13,13 @@ var errBehind = errors.New("this monitor's record is not current")
 func (g *Group) perform(action failover.Action) {
 	switch a := action.(type) {
 	case failover.Probe:
-		ask(g, g.link(a.Node), a, (*node.Link).Probe, (*failover.Supervisor).Probed)
+		g.probe(a)
 	case failover.Order:
-		ask(g, g.link(a.Node), a, (*node.Link).Obey, (*failover.Supervisor).Obeyed)
+		g.order(a)
 	case failover.Commit:
 		spawn(func() { g.commit(a.Change) })
 	case failover.Greet:
-		a.Hello.Addr = g.monitor.Announced()
-		link := g.link(a.Node)
-		spawn(func() { link.Greet(g.name, a.Hello) })
+		g.greet(a)
 	case failover.Release:
 		g.link(a.Node).Close()
 		delete(g.links, a.Node)
@@ -43,15 +41,57 @@ func (g *Group) perform(action failover.Action) {
 	}
 }
 
-// ask puts a question to a node, and drops the answer if the node has been released since.
-func ask[Q, A any](g *Group, link *node.Link, question Q, put func(*node.Link, Q) A, take func(*failover.Supervisor, A)) {
+// probe lets the probes of a node in trouble skip the queue. They mostly wait, and have budgets of their own.
+func (g *Group) probe(p failover.Probe) {
+	link := g.link(p.Node)
+	queues, queue := !link.Troubled(), urgentGate
+	if p.Routine {
+		queue = routineGate
+	}
+	held := queues && !queue.tryEnter()
+	if held {
+		g.supervisor.Held(p.Node)
+	}
+	g.asking++
 	spawn(func() {
-		answer := put(link, question)
-		g.Update(func(s *failover.Supervisor) {
-			if !link.Closed() {
-				take(s, answer)
-			}
-		})
+		if held {
+			queue.enter()
+			g.hear(link, 0, func(s *failover.Supervisor) { s.Sent(p.Node) })
+		}
+		var answer failover.Answer
+		if ask := func() { answer = link.Probe(p) }; queues {
+			queue.pass(ask)
+		} else {
+			ask()
+		}
+		g.hear(link, 1, func(s *failover.Supervisor) { s.Probed(answer) })
+	})
+}
+
+func (g *Group) order(o failover.Order) {
+	link := g.link(o.Node)
+	g.asking++
+	spawn(func() {
+		result := link.Obey(o)
+		g.hear(link, 1, func(s *failover.Supervisor) { s.Obeyed(result) })
+	})
+}
+
+func (g *Group) greet(greeting failover.Greet) {
+	greeting.Hello.Addr = g.monitor.Announced()
+	link := g.link(greeting.Node)
+	spawn(func() {
+		routineGate.enter()
+		routineGate.pass(func() { link.Greet(g.name, greeting.Hello) })
+	})
+}
+
+// hear takes news that ends that many questions to a node, and drops it if the node has been released since.
+func (g *Group) hear(link *node.Link, answered int, news func(*failover.Supervisor)) {
+	g.Update(func(s *failover.Supervisor) {
+		if g.asking -= answered; !link.Closed() {
+			news(s)
+		}
 	})
 }
 

@@ -57,6 +57,8 @@ type Link struct {
 	rights          rights
 	localIP         atomic.Pointer[string]
 
+	troubled atomic.Bool
+
 	// These belong to the probe in flight.
 	runID     string
 	refused   bool
@@ -107,6 +109,9 @@ func (l *Link) LocalIP() string {
 	}
 	return ""
 }
+
+// Troubled reports whether the last probe was refused, or got no reply.
+func (l *Link) Troubled() bool { return l.troubled.Load() }
 
 // Closed reports whether Close has been called.
 func (l *Link) Closed() bool { return l.ctx.Err() != nil }

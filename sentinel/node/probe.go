@@ -42,6 +42,7 @@ func (l *Link) Probe(p failover.Probe) failover.Answer {
 		l.subscriber.Swap(nil).close()
 	}
 	answer.Trouble, answer.Detail = diagnose(err)
+	l.troubled.Store(answer.Trouble == failover.Refused || answer.Trouble == failover.Unanswered)
 
 	switch l.refused = answer.Trouble == failover.Refused; {
 	case l.refused:
