@@ -43,7 +43,7 @@ var rows = append([]*row{
 	{name: "preferred-behind", fault: preferredBehind, few: bothKinds, options: harness.Options{NodeConfig: harness.Lines{1: {"replica-priority 10"}}}},
 	{name: "ex-master", fault: exMaster, few: bothKinds},
 	{name: "password-change", fault: passwordChange, few: bothKinds, untimed: true},
-	fleetRow(20, nil, "idle", "crashes"),
+	fleetRow(20, nil, "idle", "lookups", "crashes"),
 	fleetRow(200, nil, "idle", "lookups", "crashes", "freezes", "subscribers"),
 	// At the usual hz, the housekeeping of 2,000 idle servers would take more than two cores.
 	fleetRow(1000, []string{"hz 1"}, "idle", "crash", "crashes"),
