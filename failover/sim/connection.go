@@ -122,7 +122,7 @@ func (m *monitor) order(o failover.Order) {
 			c.down.send(c.broke)
 			return
 		}
-		w.checkOrder(c.redis, o, sender)
+		w.checkOrder(c, o, sender)
 		result := c.redis.obey(o, c, decided)
 		if w.out != nil {
 			w.sayOrder(m, o, result, c.redis)

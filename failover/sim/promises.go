@@ -112,9 +112,18 @@ func (w *world) healthy() bool {
 }
 
 // checkOrder holds the rule behind promise 6: once a driver has claimed a process, no earlier
-// epoch changes its role. Only a monitor without a majority may still park it, which harms no data.
-func (w *world) checkOrder(r *redis, o failover.Order, sender *failover.Report) {
-	if sender.Epoch < r.claimedIn && o.Role != failover.KeepRole && (o.Role != failover.Park || sender.Driving) {
+// epoch changes its role. Only a monitor without a majority may still park it, which harms no data,
+// and undo that on the same connection.
+func (w *world) checkOrder(c *connection, o failover.Order, sender *failover.Report) {
+	r := c.redis
+	fences := !sender.Driving && o.Role == failover.Park
+	releases := !sender.Driving && o.Role == failover.Promote && r.fencedOn == c
+	if o.Role != failover.KeepRole {
+		if r.fencedOn = nil; fences && !r.parked() {
+			r.fencedOn = c
+		}
+	}
+	if sender.Epoch < r.claimedIn && o.Role != failover.KeepRole && !fences && !releases {
 		w.fail("promise 6: late order", "%s changes role for epoch %d, in epoch %d", r.host.name, sender.Epoch, r.claimedIn)
 	}
 	if sender.Driving && o.KillClients {
@@ -192,6 +201,9 @@ func (w *world) checkCommit(p *proposal, previous *failover.Record) {
 	next := w.processes[i]
 	if w.heir != nil {
 		w.checkSuccession(p, previous, next)
+	}
+	if w.heir != nil && w.heir.host.frozen {
+		w.stalledFor += w.now - w.heir.host.frozenAt
 	}
 	w.heir, w.crownedAt, w.lineage = next, w.now, next.data
 }

@@ -46,6 +46,8 @@ type redis struct {
 	kills int
 	// claimedIn is the latest epoch whose driver did that.
 	claimedIn uint64
+	// fencedOn is the connection on which a monitor that was not driving made the last role change, by parking it.
+	fencedOn *connection
 	replication
 }
 
