@@ -61,6 +61,8 @@ type Member struct {
 	// Led is set for a node that was the master or was chosen to be, and has not followed since.
 	// If it acts as a master, that is Picket's doing and not a person's.
 	Led bool `json:"led,omitempty"`
+	// WasMaster stays set once it has been replaced: its config may never be rewritten.
+	WasMaster bool `json:"was_master,omitempty"`
 	// Synced is the run id of the process that was last seen level with the master.
 	Synced string `json:"synced,omitempty"`
 	// Missed is a point in history that the node is known to lack.
@@ -158,7 +160,8 @@ func (r *Record) enrol(addr Addr) *Member {
 
 func (r *Record) setMaster(addr Addr, runID string) {
 	if addr != r.Master {
-		r.enrol(r.Master).Led = true
+		old := r.enrol(r.Master)
+		old.Led, old.WasMaster = true, true
 		r.Master, r.MasterEpoch = addr, r.Epoch
 	}
 	r.MasterRunID, r.Chain = runID, r.Chain.announced()

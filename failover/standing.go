@@ -86,6 +86,10 @@ func (s *Supervisor) classify(n *node) (standing, string) {
 	if len(s.chain) == 0 {
 		return unread, "the group's history is not known yet"
 	}
+	// An ex-master that starts as a master again was not promoted by a person.
+	if n.member.WasMaster && n.info.Master && n.info.RunID != n.member.Synced && (n.placed || n.info.Keys == 0 && !n.info.Loading) {
+		n.member.Led = true
+	}
 	if why := s.strangeness(n); why != "" && n.member.Admitted != n.info.RunID {
 		return stranger, why
 	}

@@ -37,6 +37,36 @@ func TestMasterThatRestartsWithLessWipesNoReplica(t *testing.T) {
 	}
 }
 
+func TestExMasterWhoseConfigIsNeverRewrittenIsDemotedAtEachStart(t *testing.T) {
+	t.Parallel()
+	c := newFilled(t, harness.Options{DownAfter: time.Hour}, grantPauseBeforeRedis7)
+	old := c.Master()
+	c.Monitors[0].Must("SENTINEL", "FAILOVER", c.Name)
+	master := c.WaitFailover(old)
+	waitOutcome(t, c.Monitors[0], "promoted")
+	c.WaitReady()
+	old.Must("SAVE")
+	old.Kill()
+	master.Fill(allKeys)
+
+	// It gets a write of its own before any monitor can see it.
+	for _, m := range c.Monitors {
+		m.Freeze()
+	}
+	old.ResetConfig()
+	old.Start()
+	harness.Eventually(t, "a write", func() error { return old.Do("SET", "stray", 1).Err() })
+	for _, m := range c.Monitors {
+		m.Thaw()
+	}
+	if old.BeforeRedis7() {
+		// Its file tells a master nothing of its history, so it could be anyone's.
+		waitReport(t, "stranger", old.Addr().String(), c.Monitors[0])
+		c.Monitors[0].Must("PICKET", "ADOPT", c.Name, old.Addr().Host, old.Addr().Port)
+	}
+	expectKeys(t, c, allKeys)
+}
+
 func TestExMasterThatRestartsAsAMasterIsDemoted(t *testing.T) {
 	t.Parallel()
 	c := newFilled(t, harness.Options{DownAfter: time.Hour})
