@@ -14,6 +14,10 @@ type Probe struct {
 	// LastIP is dialled if the host does not resolve.
 	LastIP  string
 	Timeout time.Duration
+	// DownAfter is when silence becomes a verdict. A new connection must have been tried by then.
+	DownAfter time.Duration
+	// Master is set for the recorded master, and Led for an earlier one. Either may take writes when it returns.
+	Master, Led bool
 	// NeedsPause adds CLIENT PAUSE to the rights that are checked.
 	NeedsPause bool
 }

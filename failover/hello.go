@@ -205,6 +205,7 @@ func (s *Supervisor) greet() {
 	if sent {
 		s.hellos.due, s.hellos.thriftUntil = s.nextTick(s.settings.HelloPeriod), s.nextTick(thriftyHellos*s.settings.HelloPeriod)
 		s.reached(s.hellos.due)
+		s.forgetUnseated(s.cluster)
 	}
 }
 

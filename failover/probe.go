@@ -151,6 +151,7 @@ func (s *Supervisor) probe() {
 		}
 		s.do(Probe{
 			Node: n.addr, Info: info, Routine: routine, LastIP: n.ip, Timeout: max(s.settings.DownAfter, 2*answerTime),
+			DownAfter: s.settings.DownAfter, Master: n == s.master(), Led: n.member.Led,
 			NeedsPause: s.master().info != nil && s.needsPause(),
 		})
 		s.reached(n.unanswered.Add(s.lateAfter()))

@@ -14,6 +14,8 @@ const (
 	commitRetry = 20 * time.Millisecond
 	// backlogTime is enough to read what queued up during a stall of any length.
 	backlogTime = 500 * time.Millisecond
+	// maxLags bounds how often one wait is made longer, so that it ends on a monitor that is always behind.
+	maxLags = 32
 )
 
 // Supervisor is one monitor's mind on one group. It is not safe for concurrent use.
@@ -74,6 +76,7 @@ type Supervisor struct {
 	started time.Time
 	// thawed is when this process last ran again after a stall.
 	thawed  time.Time
+	lags    []lag
 	now     time.Time
 	wake    time.Time
 	actions []Action
@@ -110,12 +113,20 @@ func (s *Supervisor) Lagged(gap time.Duration) {
 			n.unanswered = earliest(n.unanswered.Add(gap), s.now)
 		}
 	}
-	s.cutOff.heard, s.thawed = s.now, s.now
+	s.cutOff.heard = earliest(s.cutOff.heard.Add(gap), s.now)
+	s.lags = append(s.lags[max(len(s.lags)-maxLags+1, 0):], lag{s.now, gap})
+}
+
+// lag is a time that this process lost, and when that ended.
+type lag struct {
+	until time.Time
+	gap   time.Duration
 }
 
 // Stalled says that this process did not run at all for a while, so it may also have missed news.
 func (s *Supervisor) Stalled(gap time.Duration) {
 	s.Lagged(gap)
+	s.cutOff.heard, s.thawed = s.now, s.now
 	if gap >= answerTime || !s.cluster.Majority {
 		s.probeAll()
 	}
@@ -254,9 +265,13 @@ func (s *Supervisor) lasted(since time.Time, d time.Duration) bool {
 }
 
 // waited is lasted for a wait on a node, which starts again if this process stalls: the answer may
-// be lying unread.
+// be lying unread. If the process only lags, the wait is that much longer.
 func (s *Supervisor) waited(since time.Time, d time.Duration) bool {
-	return !since.IsZero() && s.lasted(latest(since, s.thawed), d)
+	start := latest(since, s.thawed)
+	for _, l := range s.lags {
+		d += min(l.gap, max(l.until.Sub(start), 0))
+	}
+	return !since.IsZero() && s.lasted(start, d)
 }
 
 // track keeps since at the time when a condition began to hold, and reports whether it changed.

@@ -45,6 +45,7 @@ func (b backend) Watch(name, host, port, quorum string) error {
 		seed := b.seed(group)
 		seed.Requested = true
 		b.addGroup(group, seed).Start(0)
+		b.rebatch(c, len(c.Groups)-1)
 		return nil
 	})
 }
@@ -61,6 +62,7 @@ func (b backend) Remove(name string) error {
 		b.stopGroup(g)
 		c.CurrentEpoch = max(c.CurrentEpoch, g.Memory().Epoch)
 		c.RemoveGroup(name)
+		b.rebatch(c, len(c.Groups)+1)
 		return nil
 	})
 }
@@ -91,6 +93,13 @@ func (b backend) SetTimers(words []string) error {
 		defer b.reconfigure(c)
 		return c.Timers.Set(words)
 	})
+}
+
+// rebatch keeps the settings that follow from the number of groups in step with it.
+func (m *monitor) rebatch(c *config.Config, before int) {
+	if len(c.Groups)/groupsInBatch != before/groupsInBatch {
+		m.reconfigure(c)
+	}
 }
 
 func (m *monitor) reconfigure(c *config.Config) {

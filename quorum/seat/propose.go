@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -20,6 +21,8 @@ const MaxCommand = 4 << 20
 
 // resendAfter covers a proposal that the leader dropped with no change of term or link.
 const resendAfter = 2 * time.Second
+
+const syncPatience = 100 * time.Millisecond
 
 // An entry in the log is a purpose, a ticket and a payload. The proposer waits for
 // its own machine to meet the ticket. Raft's futures are never waited on, as some
@@ -58,17 +61,35 @@ func (s *Seat) Sync(ctx context.Context) error {
 	}
 }
 
+// keepSyncing proposes one entry at a time, unless that is slow. It may have been lost, so the
+// next then leaves beside it, and serves its callers too.
 func (s *Seat) keepSyncing() {
-	for {
+	releaseEarlier, abandonEarlier := func() {}, func() {}
+	for s.ctx.Err() == nil {
 		select {
 		case <-s.ctx.Done():
-			return
 		case <-s.syncWanted:
 		}
-		if synced := s.nextSync.Take(); synced != nil {
-			if _, err := s.commit(s.ctx, entrySync, nil); err == nil {
-				close(synced)
+		synced := s.nextSync.Take()
+		if synced == nil {
+			continue
+		}
+		// Only the latest is sent again without end.
+		time.AfterFunc(s.callTimeout(), abandonEarlier)
+		ctx, cancel := context.WithCancel(s.ctx)
+		abandonEarlier = cancel
+		earlier := releaseEarlier
+		release := sync.OnceFunc(func() { close(synced); cancel(); earlier() })
+		s.spawn(func() {
+			if _, err := s.commit(ctx, entrySync, nil); err == nil {
+				release()
 			}
+		})
+		select {
+		case <-ctx.Done():
+			releaseEarlier = func() {}
+		case <-time.After(syncPatience):
+			releaseEarlier = release
 		}
 	}
 }

@@ -88,6 +88,23 @@ func TestDeniedSubscriptionIsReportedAndNotRetriedAtEveryProbe(t *testing.T) {
 	}
 }
 
+func TestDeadConnectionIsReplacedThoughTheBudgetIsSpent(t *testing.T) {
+	addr, _ := startServer(t)
+	l, _ := newLink(t, addr, Access{})
+	probe(l)
+	void := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer void.Close()
+	c := l.prober.Load()
+	c.close()
+	c.socket = must(net.Dial("tcp", void.Addr().String()))
+	defer spareDials.SetBurst(spareDials.Burst())
+	spareDials.SetBurst(0)
+
+	if answer := l.Probe(failover.Probe{Timeout: patience, DownAfter: 600 * time.Millisecond}); answer.Trouble != failover.NoTrouble {
+		t.Errorf("got %+v", answer)
+	}
+}
+
 // holdBack relays its first connection at once, and the others after release is closed.
 func holdBack(t *testing.T, server failover.Addr, release <-chan struct{}) failover.Addr {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))

@@ -30,7 +30,7 @@ type pong struct {
 // Probe pings the node, and opens the connections that are missing if it answers.
 func (l *Link) Probe(p failover.Probe) failover.Answer {
 	if l.refused {
-		_ = redials.Wait(l.ctx) // it fails only for a closed link, as the dial then does
+		_ = redials(p).Wait(l.ctx) // it fails only for a closed link, as the dial then does
 	}
 	answer := failover.Answer{Node: p.Node}
 	old := l.prober.Load()
@@ -110,8 +110,11 @@ func (l *Link) hedge(ctx context.Context, old *conn, p failover.Probe) (spare *c
 
 // pingUntilSettled tries new connections until one is answered or refused, or ctx ends.
 func (l *Link) pingUntilSettled(ctx context.Context, p failover.Probe) (c *conn, reply pong, settled bool) {
+	// However many are slow, none is found silent for a connection that a firewall has forgotten.
+	lastChance, tried := time.Now().Add(p.DownAfter/2-hedgeAfter), false
 	for {
-		if spareDials.Allow() {
+		if !tried && !time.Now().Before(lastChance) || spareDials.Allow() {
+			tried = true
 			if c, reply, err := l.pingAfresh(ctx, p); err == nil || errors.Is(err, syscall.ECONNREFUSED) {
 				return c, reply, true
 			}

@@ -35,8 +35,9 @@ func (l *Link) denied() failover.Rights {
 func (l *Link) maybeCheckRights(restarted, withPause bool) {
 	r, now := &l.rights, time.Now()
 	age := now.Sub(r.checked)
-	due := age > recheckRights || r.load() != 0 && age > recheckDenied
-	if !restarted && withPause == r.withPause && (!due || !routineChecks.Allow()) {
+	due := restarted || withPause != r.withPause ||
+		r.load() != 0 && age > recheckDenied && deniedChecks.Allow() || age > recheckRights && routineChecks.Allow()
+	if !due {
 		return
 	}
 	r.checked, r.withPause = now, withPause
