@@ -1,4 +1,4 @@
-# A master, two replicas and three monitors on one machine. See docs/deploying.md.
+# A master, two replicas, three monitors and a proxy on one machine. See docs/deploying.md.
 # There are no passwords, so no port is published.
 name: picket
 
@@ -53,6 +53,20 @@ services:
     <<: *monitor
     command: [/etc/picket/sentinel.conf, --sentinel, announce-ip, monitor3]
     volumes: [monitor3:/var/lib/picket, ./deploy/compose/sentinel.conf:/etc/picket/sentinel.conf:ro]
+
+  # Clients that know nothing of Sentinel connect to proxy:6379. The server's image has redis-cli for the check.
+  proxy:
+    build: {context: ., target: node}
+    command: [picket, proxy, /etc/picket/proxy.yml]
+    volumes: [./deploy/compose/proxy.yml:/etc/picket/proxy.yml:ro]
+    healthcheck:
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+      interval: 2s
+      start_period: 30s
+    user: redis
+    read_only: true
+    cap_drop: [ALL]
+    restart: unless-stopped
 
 volumes:
   redis1:

@@ -52,7 +52,7 @@ func runDemo(t *testing.T, onLine func(line string, demo *os.Process), args ...s
 func TestDemoShowsAFailoverAndCleansUp(t *testing.T) {
 	t.Parallel()
 	output := runDemo(t, func(string, *os.Process) {})
-	for _, want := range []string{" pid ", "Dashboard: http://127.0.0.1:", "ms  killed", "ms  down", "ms  agreed", "ms  promoted", "ms  clients moved", "Writes lost: "} {
+	for _, want := range []string{" pid ", "Dashboard: http://127.0.0.1:", "ms  killed", "ms  down", "ms  agreed", "ms  promoted", "ms  clients moved", "Writes lost: ", "Through the proxy"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("no %q in:\n%s", want, output)
 		}

@@ -55,6 +55,7 @@ func TestComposeFileFailsOverAndSurvivesARestartOfEverything(t *testing.T) {
 
 	containers["redis1"].Kill()
 	containers["monitor2"].await("promoted", "picket", "explain")
+	containers["proxy"].await("kept", "redis-cli", "get", "key")
 	up("redis1")
 
 	for _, c := range containers {

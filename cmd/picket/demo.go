@@ -15,7 +15,7 @@ func newDemoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a failover on this machine",
-		Long: "Starts a master, two replicas and three monitors on loopback, kills the master under a writer,\n" +
+		Long: "Starts a master, two replicas, three monitors and a proxy on loopback, kills the master under two writers,\n" +
 			"shows what happened and cleans up. It needs redis-server or valkey-server on PATH.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {

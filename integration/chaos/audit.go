@@ -66,7 +66,8 @@ type totals struct {
 	rounds, failovers       int
 	faults                  map[string]int
 	acknowledged, confirmed writes
-	oldLost                 int
+	proxied                 writes
+	oldLost, proxyErrors    int
 	// slowest is the longest time from healing to convergence.
 	slowest time.Duration
 }
@@ -89,5 +90,6 @@ func (t *totals) print(to io.Writer) {
 	fmt.Fprintf(table, "Acknowledged writes\t%d, lost %d\n", t.acknowledged.made, t.acknowledged.lost)
 	fmt.Fprintf(table, "  confirmed by WAIT 1\t%d, lost %d\n", t.confirmed.made, t.confirmed.lost)
 	fmt.Fprintf(table, "Lost in a later round\t%d\n", t.oldLost)
+	fmt.Fprintf(table, "Acknowledged by proxies\t%d, lost %d; %d errors\n", t.proxied.made, t.proxied.lost, t.proxyErrors)
 	table.Flush()
 }

@@ -26,6 +26,7 @@ var faults = []fault{
 	{"cut monitors from the master", 1, (*round).blindMonitors},
 	{"kill a monitor", 2, (*round).killMonitor},
 	{"freeze a monitor", 2, (*round).freezeMonitor},
+	{"freeze a proxy", 1, (*round).freezeProxy},
 	{"stop the driver midway", 4, (*round).stopDriver},
 	{"wipe a monitor's disk", 1, (*round).wipeMonitor},
 	{"replace a monitor", 1, (*round).replaceMonitor},

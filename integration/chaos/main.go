@@ -28,7 +28,7 @@ func main() {
 	flag.DurationVar(&s.duration, "duration", 2*time.Minute, "how long to go on starting rounds")
 	flag.Uint64Var(&s.seed, "seed", rand.Uint64N(1e6), "chooses the faults; timing still differs from run to run")
 	flag.StringVar((*string)(&s.kind), "kind", string(harness.Picket), "the monitors: picket or sentinel")
-	flag.IntVar(&s.confirmed, "confirmed-replicas", 1, "picket-confirmed-replicas, 0 or 1; with 1 no write that WAIT 1 confirmed may be lost")
+	flag.IntVar(&s.confirmed, "confirmed-replicas", 1, "picket-confirmed-replicas and the proxies' confirm, 0 or 1; with 1 no confirmed write may be lost")
 	flag.DurationVar(&s.downAfter, "down-after", 3*time.Second, "down-after-milliseconds")
 	flag.Parse()
 

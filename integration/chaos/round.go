@@ -25,7 +25,7 @@ type round struct {
 
 func (r *round) play() {
 	r.note("round %d: the master is %s", r.totals.rounds, r.Master().Name)
-	writers := r.startWriters()
+	writers, plain := r.startWriters(), r.startPlainWriters()
 	r.pause(300*time.Millisecond, time.Second)
 	if r.random.IntN(20) == 0 {
 		r.wipeMostMonitors()
@@ -44,7 +44,13 @@ func (r *round) play() {
 		w.WaitWrites(5)
 		w.Stop()
 	}
-	r.audit(r.converge(), writers)
+	for _, w := range plain {
+		w.WaitWrites(5)
+		w.Stop()
+	}
+	master := r.converge()
+	r.audit(master, writers)
+	r.auditProxies(master, plain)
 	if r.replaced && r.kind == harness.Sentinel {
 		r.resetSentinels()
 	}
@@ -104,6 +110,9 @@ func (r *round) mend() {
 	r.Heal()
 	for _, n := range r.Nodes {
 		n.Thaw()
+	}
+	for _, p := range r.proxies {
+		p.Thaw()
 	}
 	for _, m := range r.Monitors {
 		if m.Thaw(); !m.Running() {

@@ -12,7 +12,7 @@ import (
 	"github.com/picket-ha/picket/integration/harness"
 )
 
-// run is one cluster of three hosts, each with a node, a monitor and a writer.
+// run is one cluster of three hosts, each with a node, a monitor, a proxy and two writers.
 type run struct {
 	*harness.Cluster
 	settings
@@ -20,6 +20,7 @@ type run struct {
 	totals    *totals
 	journal   io.Writer
 	announced *announcements
+	proxies   []*harness.Proxy
 	// audited holds the writers of the latest rounds, whose writes every node has had.
 	audited []auditedWriter
 }
@@ -42,6 +43,7 @@ func newRun(t harness.T, s settings, totals *totals, logs string) *run {
 	}
 	harness.Start(c.Monitors...)
 	c.WaitReady()
+	r.startProxies()
 	r.announced = newAnnouncements(r)
 	return r
 }

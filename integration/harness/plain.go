@@ -140,7 +140,7 @@ func (p *Proxy) StartWriter(options PlainWriterOptions) *PlainWriter {
 		defer w.mu.Unlock()
 		w.broken = err
 	})
-	w.stop = func() { stopped.Store(true); running.Wait() }
+	w.stop = func() { stopped.Store(true); running.Wait(); conn.Close() }
 	t.Cleanup(func() { conn.Close(); w.stop() })
 	w.WaitWrites(1)
 	return w

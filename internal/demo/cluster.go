@@ -17,9 +17,10 @@ import (
 
 const groupName = "mymaster"
 
-// cluster is three nodes, of which the first starts as the master, and three monitors.
+// cluster is three nodes, of which the first starts as the master, three monitors and a proxy.
 type cluster struct {
 	nodes, monitors []*sandbox.Process
+	proxy           *sandbox.Process
 	// master is the one that the monitors named when they were last found ready.
 	master status.Addr
 	// dashboard is the URL of the first monitor's.
@@ -58,7 +59,10 @@ func startCluster(ctx context.Context, box *sandbox.Sandbox, server, picket stri
 			return nil, err
 		}
 	}
-	return c, c.waitReady(ctx)
+	if err := c.waitReady(ctx); err != nil {
+		return nil, err
+	}
+	return c, c.startProxy(ctx, box, picket)
 }
 
 // waitReady waits until every monitor is able to fail over, and sees both replicas linked.
@@ -106,12 +110,14 @@ func connect(p *sandbox.Process) *redis.Client {
 
 func (c *cluster) describe(out io.Writer) {
 	fmt.Fprintln(out)
-	for _, p := range slices.Concat(c.nodes, c.monitors) {
+	for _, p := range append(slices.Concat(c.nodes, c.monitors), c.proxy) {
 		role := "monitor"
 		if p.Addr() == c.master {
 			role = "master"
 		} else if slices.Contains(c.nodes, p) {
 			role = "replica"
+		} else if p == c.proxy {
+			role = "proxy"
 		}
 		fmt.Fprintf(out, "  %-8s %s  pid %d\n", role, p.Addr(), p.PID())
 	}

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -32,10 +33,16 @@ func (c *cluster) crashMaster(ctx context.Context, out io.Writer) error {
 
 	w := newWriter(c.monitors)
 	defer w.client.Close()
-	fmt.Fprintln(out, "\nWriting through go-redis's stock Sentinel client, and killing the master...")
+	fmt.Fprintln(out, "\nWriting through go-redis's stock Sentinel client and through the proxy, and killing the master...")
 	if err := w.waitForReplicas(ctx, len(c.nodes)-1); err != nil {
 		return err
 	}
+	plain, err := newPlainClient(ctx, c.proxy)
+	if err != nil {
+		return err
+	}
+	stop, counted := make(chan struct{}), make(chan error, 1)
+	go func() { counted <- plain.count(stop) }()
 	if err := w.write(ctx, writesEachSide); err != nil {
 		return err
 	}
@@ -49,12 +56,13 @@ func (c *cluster) crashMaster(ctx context.Context, out io.Writer) error {
 		return err
 	}
 
+	close(stop)
 	lost, err := w.lost(ctx)
-	if err != nil {
+	if err = errors.Join(err, <-counted); err != nil {
 		return err
 	}
 	story.print(out)
-	fmt.Fprintf(out, "\nWrites lost: %d of %d acknowledged.\n", lost, w.acknowledged)
+	fmt.Fprintf(out, "\nWrites lost: %d of %d acknowledged.\n%s\n", lost, w.acknowledged, plain)
 	return nil
 }
 

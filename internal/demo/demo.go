@@ -46,7 +46,7 @@ func Run(ctx context.Context, out io.Writer, options Options) (err error) {
 		fmt.Fprintln(out, "\nStopped every process and removed its files.")
 	}()
 
-	fmt.Fprintf(out, "Starting three servers (%s) and three monitors in %s\n", server, box.Dir)
+	fmt.Fprintf(out, "Starting three servers (%s), three monitors and a proxy in %s\n", server, box.Dir)
 	story, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	c, err := startCluster(story, box, server, options.Picket)
@@ -83,10 +83,11 @@ Try these in another terminal:
 
   redis-cli -p %[1]d SENTINEL GET-MASTER-ADDR-BY-NAME %[2]s
   redis-cli -p %[1]d SENTINEL FAILOVER %[2]s
+  redis-cli -p %[4]d -r 1000 -i 0.1 INCR counter    # through the proxy
   tail -f %[3]s
 
 Press Ctrl-C to stop.
-`, c.monitors[0].Addr().Port, groupName, c.monitors[0].LogPath)
+`, c.monitors[0].Addr().Port, groupName, c.monitors[0].LogPath, c.proxy.Addr().Port)
 	return nil
 }
 
