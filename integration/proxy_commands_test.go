@@ -115,6 +115,7 @@ func TestProxyGivesEachClientItsOwnRights(t *testing.T) {
 	}
 	server.Must("ACL", "DELUSER", "app")
 	waitAnswer(t, app, "GET app:1", "-WRONGPASS")
+	expectHangUp(t, app)
 
 	stranger := p.Connect()
 	stranger.Expect("MSET a 1 b 2 c 3 d 4 e 5", "-ERR Protocol error: unauthenticated multibulk length")
@@ -182,6 +183,11 @@ func TestProxyTakesInputAsRedisDoes(t *testing.T) {
 	harness.Check(t, halfClosed.Conn.(*net.TCPConn).CloseWrite())
 	halfClosed.Expect("", "+OK", "+OK", "$3 a b")
 	expectHangUp(t, halfClosed)
+
+	p.Freeze()
+	write("SELECT 1\r\nSELECT 2\r\nSELECT 3\r\nSELECT 0\r\nSET parting gift\r\n").Close()
+	p.Thaw()
+	waitAnswer(t, bystander, "GET parting", "$4 gift")
 
 	garbled := write("GET k\r\n*1\r\n:1\r\nDEL k\r\n")
 	garbled.Expect("", "$3 a b", "-ERR Protocol error: expected '$', got ':'")

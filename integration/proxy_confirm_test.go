@@ -37,6 +37,16 @@ func TestProxyAcknowledgesOnlyWhatAReplicaHas(t *testing.T) {
 	conn.Send("SET k x", "INCR k", "EVAL return(redis.call('incr','n')) 0", "MULTI", "INCR n", "EXEC", "RPUSH jobs a")
 	conn.Expect("", "-UNCONFIRMED", "-ERR value is not an integer", "-UNCONFIRMED", "+OK", "+QUEUED", "-UNCONFIRMED", "-UNCONFIRMED")
 	popper.Expect("", "-UNCONFIRMED")
+
+	// Trying again changes nothing, here on a link that has never written. It must not pass for confirmed.
+	conn.Expect("SADD set a", "-UNCONFIRMED")
+	other := c.StartProxy(withConfig("confirm: 1", "confirm_timeout: 50")).Connect()
+	other.Expect("SADD set a", "-UNCONFIRMED")
+	reader.Expect("PSUBSCRIBE *", "*3")
+	replica.Thaw()
+	waitAnswer(t, other, "SADD set a", ":0")
+	other.Expect("PUBLISH news hi", ":1")
+	reader.Expect("", "*4 $8 pmessage $1 * $4 news")
 }
 
 func TestProxyRunsWaitForTheClientsOwnWrites(t *testing.T) {

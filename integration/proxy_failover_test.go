@@ -52,9 +52,10 @@ func TestProxyFailsOnlyTheWritesInFlightAtACrash(t *testing.T) {
 	const depth = 5
 	w := p.StartWriter(harness.PlainWriterOptions{Depth: depth})
 	reader, mixed, waiter, stream, admin := p.LogIn(), p.LogIn(), p.LogIn(), p.LogIn(), p.LogIn()
+	waiter.Expect("XADD s 1-1 f v", "$3 1-1")
 	waiter.Send("MSET k v other w", "WAIT 2 0", "SET unconfirmed 1")
 	waiter.Expect("", "+OK", ":2", "+OK")
-	stream.Send("XREAD BLOCK 0 STREAMS s 0")
+	stream.Send("XREAD BLOCK 0 STREAMS s $")
 	waitInfo(t, old, "blocked_clients", "1")
 
 	// The requests reach the master, which never answers them.
@@ -68,8 +69,8 @@ func TestProxyFailsOnlyTheWritesInFlightAtACrash(t *testing.T) {
 	reader.Expect("", "$1 v")
 	mixed.Expect("", "$1 w", "-MASTERDOWN", "-UNKNOWN")
 	waiter.Expect("WAIT 1 0", ":0")
-	admin.Expect("XADD s 1-1 f v", "$3 1-1")
-	stream.Expect("", "*1 *2 $1 s")
+	admin.Expect("XADD s 2-1 f v", "$3 2-1")
+	stream.Expect("", "*1 *2 $1 s *1 *2 $3 2-1")
 	w.WaitWrites(2 * depth)
 	audit := w.Audit(master)
 	if len(audit.Errors) > depth || len(audit.Wrong) > 0 {

@@ -6,9 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/picket-ha/picket/integration/harness"
 )
@@ -101,5 +103,45 @@ func TestCheckReadsAProxysFile(t *testing.T) {
 		if !strings.Contains(string(output), want) || (err == nil) != strings.Contains(text, "true") {
 			t.Errorf("want %q; got %v:\n%s", want, err, output)
 		}
+	}
+}
+
+func TestProxyMovesABlockedCommandWithoutChangingItsMeaning(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t, lone)
+	first, second := c.Nodes[0], c.AddNode(harness.NodeOptions{})
+	p := c.StartProxy(harness.ProxyOptions{})
+	for _, n := range c.Nodes {
+		n.Must("XADD", "s", "1-1", "f", "old")
+	}
+	second.Must("XADD", "s", "2-1", "f", "new")
+	stream, popper, cache, spy := p.Connect(), p.Connect(), p.Connect(), second.Connect()
+	spy.Expect("MONITOR", "+OK")
+	cache.Send("HELLO 3", "CLIENT TRACKING ON")
+	cache.Expect("", "%", "+OK")
+	stream.Send("XREAD BLOCK 0 STREAMS none s $ $")
+	popper.Send("BLPOP jobs 500")
+	waitInfo(t, first, "blocked_clients", "2")
+	time.Sleep(20 * time.Millisecond) // the passing of time is what is tested
+
+	p.Reload(harness.ProxyOptions{Servers: []string{second.Addr().String() + ":1"}})
+	stream.Expect("", "*1 *2 $1 s *1 *2 $3 2-1")
+	expectHangUp(t, cache)
+	line := spy.Receive()
+	for ; !strings.Contains(line, "BLPOP"); line = spy.Receive() {
+	}
+	if !strings.Contains(line, `"BLPOP" "jobs" "4`) {
+		t.Errorf("the pop was sent again as %s", line)
+	}
+}
+
+func TestProxyBoundsTheRepliesOfAllClients(t *testing.T) {
+	t.Parallel()
+	server, p := loneProxy(t, "client_buffer: 8mb", "reply_memory: 1mb")
+	server.Must("SET", "big", strings.Repeat("x", 1<<20))
+	p.Connect().Send(slices.Repeat([]string{"GET big"}, 500)...)
+	p.WaitLog("past reply_memory")
+	if calls := countCalls(t, server, "get"); calls > 100 {
+		t.Errorf("%d replies were fetched for a client that reads none", calls)
 	}
 }

@@ -13,6 +13,8 @@ const (
 	// A client's next request waits while this many, or this many bytes of them, are unanswered.
 	maxPending      = 1024
 	maxPendingBytes = 4 << 20
+	// firstReplyBytes is the size expected of its replies until it has had some.
+	firstReplyBytes = 1 << 20
 	// readAheadBytes is how much is still read from a client that waits, which is how its leaving is noticed.
 	readAheadBytes = 64 << 10
 	// bigRequestBytes is the least that a server can be set to take. It closes the link on more than it takes.
@@ -35,11 +37,15 @@ type client struct {
 	since  time.Duration
 	session
 	tracks []*track
+	// publishing is the one that its messages take.
+	publishing *track
 
 	// head to tail are the requests whose replies have not been written, and parked the bytes of those that are in.
 	head, tail            *request
 	pending, pendingBytes int
 	parked                int
+	// replyBytes follows the size of its recent replies.
+	replyBytes int
 	// pauses counts the reasons to take no more requests. turn runs once the newest request is the oldest.
 	pauses  int
 	turn    func()
@@ -82,7 +88,14 @@ func (c *client) Received(input []byte) (used int) {
 func (c *client) ready() bool {
 	p := c.pool
 	return c.pauses == 0 && !c.leaving && c.pending < maxPending && c.pendingBytes < maxPendingBytes &&
-		!p.starting && c.backlog() < p.cfg.ClientBuffer
+		!p.starting && c.backlog() < c.backlogLimit() && c.pending*c.replyBytes < p.cfg.ClientBuffer
+}
+
+func (c *client) backlogLimit() int {
+	if c.locked() {
+		return beforeLogin.RequestBytes
+	}
+	return c.pool.cfg.ClientBuffer
 }
 
 func (c *client) backlog() int { return c.conn.Backlog() + c.parked }
@@ -148,6 +161,7 @@ func (c *client) alone(r *request, run func()) {
 // deliver writes a reply once all earlier ones are written.
 func (c *client) deliver(r *request, reply []byte) {
 	p := c.pool
+	c.replyBytes = max(len(reply), c.replyBytes-c.replyBytes/8)
 	if c.backlog() > overflowFactor*p.cfg.ClientBuffer {
 		c.drop("its unread replies are far past client_buffer")
 	}
@@ -218,11 +232,10 @@ func (c *client) Drained() { c.wake() }
 
 // Ended implements reactor.Handler. As in Redis, what was sent before the end is still run.
 func (c *client) Ended(err error) {
-	if c.ended = true; errors.Is(err, io.EOF) {
-		c.wake()
-	} else {
-		c.close()
+	if c.ended = true; !errors.Is(err, io.EOF) {
+		c.conn.HangUp()
 	}
+	c.wake()
 }
 
 // leave closes the connection after the replies that are due.
@@ -234,7 +247,7 @@ func (c *client) leave() {
 func (c *client) dropIfStuck(now time.Duration) {
 	if c.conn.Sent != c.sent || c.conn.Backlog() == 0 {
 		c.sent, c.sentAt = c.conn.Sent, now
-	} else if now-c.sentAt > stuckTime && (c.leaving || c.ended || c.backlog() >= c.pool.cfg.ClientBuffer) {
+	} else if now-c.sentAt > stuckTime && (c.leaving || c.ended || c.backlog() >= c.backlogLimit()) {
 		c.drop("it does not read its replies")
 	}
 }

@@ -19,7 +19,11 @@ import (
 // A message goes to the replicas, behind all earlier writes, and changes no data.
 const markerChannel = "__picket__:wait"
 
-var marker = resp.Command("PUBLISH", markerChannel, "")
+var (
+	marker = resp.Command("PUBLISH", markerChannel, "")
+	// markerEnd is how it ends as a message.
+	markerEnd = []byte("\r\n" + markerChannel + "\r\n$0\r\n\r\n")
+)
 
 // batch is the writes on a link that one WAIT confirms. The next batch gathers until that has returned.
 type batch struct {
@@ -39,17 +43,16 @@ func waitCommand(replicas int, timeout time.Duration) []byte {
 	return resp.Command("WAIT", strconv.Itoa(replicas), strconv.FormatInt(max(1, timeout.Milliseconds()), 10))
 }
 
-// awaitReplicas ends a batch. Redis does not count a pop that had to block among its connection's writes.
-func (l *link) awaitReplicas(blocks bool) {
+// awaitReplicas ends a batch. WAIT alone would not cover a pop that had to block, nor a write that changed nothing
+// because an unconfirmed one had done the same, as when a client tries again.
+func (l *link) awaitReplicas() {
 	cfg := l.node.backend.pool.cfg
 	l.batch.waiting = true
-	raw, leading, want := waitCommand(cfg.Confirm, cfg.ConfirmTimeout), 0, cfg.Confirm
-	if blocks {
-		raw, leading = slices.Concat(marker, raw), 1
-	}
 	var wait *request
-	wait = l.tell(raw, func(reply []byte) { l.waited(wait, reply, want) })
-	wait.leading = leading
+	wait = l.tell(slices.Concat(marker, waitCommand(cfg.Confirm, cfg.ConfirmTimeout)), func(reply []byte) {
+		l.waited(wait, reply, cfg.Confirm)
+	})
+	wait.leading = 1
 }
 
 func (l *link) waited(wait *request, reply []byte, want int) {

@@ -13,8 +13,14 @@ func (c *client) execute(r *request, words [][]byte) {
 		c.drop("it speaks HTTP, so a web page may be trying to send commands")
 	case c.locked() && cmd.name != "auth" && cmd.name != "hello" && cmd.name != "quit" && cmd.name != "reset":
 		r.fail("NOAUTH Authentication required.")
+	case cmd.name == "exec" && len(words) > 1:
+		c.tx = nil
+		c.endWatch()
+		r.fail(abortedPrefix + "wrong number of arguments for 'exec' command")
 	case !cmd.accepts(len(words)):
 		c.reject(r, fmt.Sprintf("ERR wrong number of arguments for '%s' command", cmd.name))
+	case cmd.subs != nil && len(words) > 1 && (cmd.local != nil || c.tx != nil):
+		c.reject(r, fmt.Sprintf("ERR unknown subcommand '%.128s'. Try %s HELP.", words[1], strings.ToUpper(cmd.name)))
 	case c.subscriptions.count > 0 && !r.resp3() && !allowedWhileSubscribed(cmd.name):
 		r.fail(fmt.Sprintf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET "+
 			"are allowed in this context", cmd.name))
@@ -39,15 +45,11 @@ func (c *client) forward(r *request) {
 	if cmd == p.commands.unknown {
 		r.private, p.metUnknown = true, true
 	}
-	if !r.blocks {
+	if r.blocks {
+		c.block(r)
+	} else {
 		p.route(r)
-		return
 	}
-	r.after = func([]byte) { c.blocked = false }
-	c.alone(r, func() {
-		c.blocked = true
-		p.route(r)
-	})
 }
 
 func (c *client) needsOwnLink(r *request) bool {

@@ -128,6 +128,9 @@ func (l *link) demote(refused *request) {
 
 // abort closes the link and disposes of its requests. Unless retry is set, even reads in flight fail.
 func (l *link) abort(cause string, retry bool) {
+	if l.conn != nil && l.sent.head != nil {
+		l.conn.Reset()
+	}
 	l.shut()
 	l.batch.cause = cause
 	var doubtful []*request

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -90,6 +91,10 @@ func (l *link) refuse(reply []byte) {
 	for r := l.unsent.pop(); r != nil; r = l.unsent.pop() {
 		if r.track != nil {
 			r.track.land(r)
+			// Its login no longer holds. A client logs in again when it is disconnected, and not on an error.
+			if !r.login && bytes.HasPrefix(reply, []byte("-WRONGPASS")) {
+				r.client.leave()
+			}
 		}
 		r.answer(reply)
 	}
@@ -124,15 +129,15 @@ func (l *link) flush() {
 	if l.dirty = false; l.conn == nil || l.closed || l.batch.waiting {
 		return
 	}
-	now, confirm, blocks := l.node.backend.pool.loop.Now, false, false
+	now, confirm := l.node.backend.pool.loop.Now, false
 	for l.maySend() {
 		r := l.unsent.pop()
 		l.conn.Write(r.raw)
 		r.end, r.sentAt, r.history = l.conn.Queued, now, l.node.history
 		l.sent.push(r)
-		confirm, blocks = confirm || r.confirm, blocks || r.blocks
+		confirm = confirm || r.confirm
 		if confirm && l.unsent.head == nil && !l.batch.waiting {
-			l.awaitReplicas(blocks)
+			l.awaitReplicas()
 		}
 	}
 	l.conn.Flush()

@@ -96,7 +96,7 @@ func (p *pool) admit(socket *reactor.Socket) {
 
 func (p *pool) adopt(socket *reactor.Socket) {
 	p.clientID++
-	c := &client{pool: p, id: p.clientID, addr: socket.RemoteAddr().String(), since: p.loop.Now}
+	c := &client{pool: p, id: p.clientID, addr: socket.RemoteAddr().String(), since: p.loop.Now, replyBytes: firstReplyBytes}
 	c.profile = newProfile(p.cfg)
 	var err error
 	if c.conn, err = p.loop.Adopt(socket, c); err != nil {
@@ -104,7 +104,9 @@ func (p *pool) adopt(socket *reactor.Socket) {
 		p.connections.Add(-1)
 		return
 	}
-	p.clients[c] = true
+	if p.clients[c] = true; p.draining {
+		c.wake()
+	}
 	if p.cfg.RedisAuth == "" {
 		for n := range p.nodes {
 			n.renewAnonymous(p.loop.Now)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -164,11 +165,25 @@ func (p *pool) tend() {
 		}
 	}
 	if p.loop.Now%time.Second < 2*tendInterval {
-		for c := range p.clients {
-			c.dropIfStuck(p.loop.Now)
-		}
+		p.shedReplies()
 	}
 	p.loop.After(tendInterval, p.tend)
+}
+
+// shedReplies closes the clients that do not read, and then those with the most unread until reply_memory is kept.
+func (p *pool) shedReplies() {
+	var behind []*client
+	total := 0
+	for c := range p.clients {
+		if c.dropIfStuck(p.loop.Now); !c.closed && c.backlog() > 0 {
+			behind, total = append(behind, c), total+c.backlog()
+		}
+	}
+	slices.SortFunc(behind, func(a, b *client) int { return cmp.Compare(b.backlog(), a.backlog()) })
+	for i := 0; i < len(behind) && total > p.cfg.ReplyMemory; i++ {
+		total -= behind[i].backlog()
+		behind[i].drop("the pool's unread replies are past reply_memory, and it has the most")
+	}
 }
 
 // unready is the error for a request while there is no table or no router.

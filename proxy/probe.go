@@ -138,9 +138,12 @@ func (n *node) probed(s *blockingLink, found survey, err error) {
 func (b *backend) judgeMaster(found survey, err error) {
 	p, n := b.pool, b.master
 	if refused, ok := errors.AsType[serverError](err); ok {
-		// It is up, and clients may be let in where the proxy is not.
-		p.cannotLearn(n.addr, refused)
-		b.resume()
+		// It is up, and clients may be let in where the proxy is not. But one that was known may have restarted since.
+		if p.cannotLearn(n.addr, refused); !p.cfg.Supervised() || n.history.runID == "" || strings.HasPrefix(string(refused), "BUSY") {
+			b.resume()
+		} else if !b.open {
+			b.suspend(describe(n.addr, refused))
+		}
 		return
 	}
 	if err != nil {

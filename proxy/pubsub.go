@@ -51,7 +51,11 @@ func (s *subscriptions) change(kind int, names []string, adding bool) {
 func (c *client) publish(r *request) {
 	r.publishes = true
 	r.private = c.needsOwnLink(r)
-	r.send(c.pool.anyBackend())
+	// One track at a time keeps a client's messages in order.
+	if t := c.publishing; t == nil || t.flying+len(t.waiting)+len(t.bounced) == 0 {
+		c.publishing = c.track(c.pool.anyBackend())
+	}
+	r.send(c.publishing.backend)
 }
 
 func (c *client) subscribe(r *request) {
@@ -176,8 +180,9 @@ func (c *client) overhear(l *link, frame []byte) bool {
 	what := resp.Text(values[:resp.Length(values)])
 	prefix, isMessage := bytes.CutSuffix(what, []byte("message"))
 	if kind := slices.Index(kindPrefixes[:], string(prefix)); isMessage && kind >= 0 {
-		// Another backend may not have caught up with an UNSUBSCRIBE.
-		if name := resp.Text(values[resp.Length(values):]); c.subscriptions.names[kind][string(name)] {
+		// Another backend may not have caught up with an UNSUBSCRIBE. Nobody wants the proxies' own messages.
+		name := resp.Text(values[resp.Length(values):])
+		if c.subscriptions.names[kind][string(name)] && !bytes.HasSuffix(frame, markerEnd) {
 			c.push(frame, c.subscriptions.confirming)
 		}
 		return true

@@ -41,6 +41,8 @@ type request struct {
 	// weight is what it counts for against the client's limit.
 	weight  int
 	routing *routing
+	// patience is a blocking command's timeout, which runs from blockedAt; zero if it has none.
+	patience, blockedAt time.Duration
 }
 
 // traits say where a request may go, and whether it may go again.
@@ -171,6 +173,9 @@ func (r *request) send(b *backend) {
 // answer copies the reply.
 func (r *request) answer(reply []byte) {
 	c := r.client
+	if r.routing != nil {
+		r.routing.unanswered--
+	}
 	if r.then != nil {
 		r.then(reply)
 		c.pool.recycle(r)
@@ -181,9 +186,6 @@ func (r *request) answer(reply []byte) {
 	}
 	if r.exclusive {
 		c.resume()
-	}
-	if r.routing != nil {
-		r.routing.unanswered--
 	}
 	c.deliver(r, reply)
 }

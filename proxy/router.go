@@ -22,6 +22,11 @@ type routing struct {
 func (p *pool) setRouter(rt router, backends []*backend, drained func()) {
 	p.routing = &routing{router: rt, backends: backends, drained: drained}
 	p.routings, p.backends = append(p.routings, p.routing), backends
+	for c := range p.clients {
+		if c.tied != nil && (len(backends) > 1 || backends[0] != c.tied.node.backend) {
+			c.lost(c.tied)
+		}
+	}
 	for c := range p.subscribers {
 		c.spreadSubscriptions()
 	}

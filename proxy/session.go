@@ -179,9 +179,11 @@ func (c *client) tie(r *request) {
 		c.unsupported(r)
 		return
 	}
+	words := r.words()
+	lasts := len(words) == 1 || len(words) > 2 && !is(words[2], "off")
 	r.private = true
 	r.after = func(reply []byte) {
-		if l := r.link; !resp.IsError(reply) {
+		if l := r.link; lasts && !resp.IsError(reply) {
 			c.tied, l.monitoring = l, l.monitoring || r.cmd.name == "monitor"
 			if l.spent {
 				c.lost(l)

@@ -74,6 +74,9 @@ func (t *track) dispatch(r *request) bool {
 		}
 		t.scattered = true
 	}
+	if r.patience != 0 {
+		r.shortenWait()
+	}
 	if t.flying++; !r.read {
 		t.ordered++
 	}

@@ -94,9 +94,6 @@ func (c *client) queue(r *request, words [][]byte) {
 		c.pool.metUnknown = true
 		c.reject(r, unknownCommandError(words))
 		return
-	case cmd.subs != nil && len(words) > 1:
-		c.reject(r, fmt.Sprintf("ERR unknown subcommand '%.128s'. Try %s HELP.", words[1], strings.ToUpper(cmd.name)))
-		return
 	case len(tx.raw)+len(raw) > c.pool.cfg.MaxRequest:
 		c.reject(r, "ERR the transaction is larger than max_request")
 		return

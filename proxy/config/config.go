@@ -57,8 +57,8 @@ type Pool struct {
 	Classes []Class
 
 	ClientConnections int
-	// ClientBuffer bounds a client's unread replies, and MaxRequest one request or transaction.
-	ClientBuffer, MaxRequest int
+	// ClientBuffer bounds a client's unread replies, ReplyMemory those of all, and MaxRequest one request or transaction.
+	ClientBuffer, ReplyMemory, MaxRequest int
 }
 
 // The words that stand for nodes by their role.

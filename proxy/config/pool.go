@@ -27,7 +27,7 @@ func parsePool(name string, settings *yaml.Node, dir string) (*Pool, error) {
 	p := &Pool{
 		Name: name, ServerConnections: 1, ServerFailureLimit: 2, ServerRetryTimeout: 30 * time.Second,
 		Hold: unset, HoldMemory: 64 << 20, ConfirmTimeout: 2 * time.Second, Reads: balance.Master, MaxLag: time.Second,
-		ClientBuffer: 64 << 20, MaxRequest: 512 << 20,
+		ClientBuffer: 64 << 20, ReplyMemory: 1 << 30, MaxRequest: 512 << 20,
 	}
 	var redis bool
 	var backlog int
@@ -57,6 +57,7 @@ func (p *Pool) keys(dir string) keys {
 		"tls":                listenerTLS(&p.TLS, dir),
 		"client_connections": number(&p.ClientConnections, 0),
 		"client_buffer":      size(&p.ClientBuffer),
+		"reply_memory": size(&p.ReplyMemory),
 		"max_request":        size(&p.MaxRequest),
 		"tcpkeepalive":       flag(new(bool)), // it is always on
 

@@ -18,7 +18,7 @@ type Handler interface {
 	// Drained says that output which had to wait has all been written.
 	Drained()
 	// Ended says that no more input will come. After io.EOF the peer may still be reading, and if it then
-	// goes away Ended is called again. After any other error the handler must Close.
+	// goes away Ended is called again. After any other error the handler must HangUp or Close.
 	Ended(err error)
 }
 
@@ -127,7 +127,7 @@ func (c *Conn) Redeliver() {
 
 // Pause stops or restarts the reading of input.
 func (c *Conn) Pause(paused bool) {
-	if paused = paused && !c.broken; paused == c.paused || c.closed {
+	if paused = paused && !c.broken; paused == c.paused || c.fd < 0 {
 		return
 	}
 	c.paused = paused
@@ -179,7 +179,7 @@ func (c *Conn) Flush() {
 }
 
 func (c *Conn) write() {
-	if c.closed {
+	if c.fd < 0 {
 		return
 	}
 	err := c.writeAll()
@@ -228,11 +228,26 @@ func (c *Conn) seal() error {
 	return err
 }
 
-// Close drops the connection, with any output that is not written yet. The handler hears no more.
-func (c *Conn) Close() {
-	if !c.closed {
-		c.closed, c.loop.conns[c.fd] = true, nil
-		c.in, c.out, c.sealed = queue{}, queue{}, queue{}
+// HangUp closes the socket and drops all output. The input that was left can still be redelivered.
+func (c *Conn) HangUp() {
+	if c.fd >= 0 {
 		_ = unix.Close(c.fd)
+		c.loop.conns[c.fd], c.fd = nil, -1
+		c.ended, c.broken, c.out, c.sealed = true, true, queue{}, queue{}
 	}
+}
+
+// Reset is Close that also drops what the kernel has yet to deliver. It would go on trying for minutes, and a
+// write that had been given up could land after a later one.
+func (c *Conn) Reset() {
+	if c.fd >= 0 {
+		_ = unix.SetsockoptLinger(c.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	}
+	c.Close()
+}
+
+// Close drops the input too. The handler hears no more.
+func (c *Conn) Close() {
+	c.HangUp()
+	c.closed, c.in = true, queue{}
 }
