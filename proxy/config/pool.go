@@ -57,7 +57,7 @@ func (p *Pool) keys(dir string) keys {
 		"tls":                listenerTLS(&p.TLS, dir),
 		"client_connections": number(&p.ClientConnections, 0),
 		"client_buffer":      size(&p.ClientBuffer),
-		"reply_memory": size(&p.ReplyMemory),
+		"reply_memory":       size(&p.ReplyMemory),
 		"max_request":        size(&p.MaxRequest),
 		"tcpkeepalive":       flag(new(bool)), // it is always on
 
