@@ -145,3 +145,12 @@ func TestProxyBoundsTheRepliesOfAllClients(t *testing.T) {
 		t.Errorf("%d replies were fetched for a client that reads none", calls)
 	}
 }
+
+func TestProxyTakesAPipelineWhoseRepliesPassClientBuffer(t *testing.T) {
+	t.Parallel()
+	_, p := loneProxy(t, "client_buffer: 8mb")
+	conn, value := p.Connect(), strings.Repeat("x", 100<<10)
+	const count = 380 // more than client_buffer and all the sockets' buffers hold
+	conn.Send(slices.Repeat([]string{"ECHO " + value}, count)...)
+	conn.Expect("", slices.Repeat([]string{"$102400 x"}, count)...)
+}

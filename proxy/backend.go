@@ -26,6 +26,8 @@ type backend struct {
 	open, down  bool
 	cause       string
 	suspendedAt time.Duration
+	// logged: the suspension has lasted long enough for that. Most end with the next probe.
+	logged bool
 	// failures counts those since it was last open.
 	failures int
 	closed   bool
@@ -93,7 +95,6 @@ func (b *backend) setMaster(addr string) {
 func (b *backend) suspend(cause string) {
 	if b.open {
 		b.open, b.suspendedAt = false, b.pool.loop.Now
-		b.pool.log.Infof("Holding requests for %s: %s", b.name, cause)
 	}
 	b.cause = cause
 }
@@ -113,7 +114,10 @@ func (b *backend) resume() {
 		return
 	}
 	b.open, b.down, b.failures = true, false, 0
-	p.log.Infof("Sending requests for %s to %s", b.name, b.master.addr)
+	if b.logged {
+		b.logged = false
+		p.log.Infof("Sending requests for %s to %s", b.name, b.master.addr)
+	}
 	if p.cfg.Preconnect && p.cfg.RedisUser == "" {
 		for i := range p.cfg.ServerConnections {
 			b.master.sharedLink(lane{profile: ownProfile(p.cfg, p.cfg.RedisDB), index: i})
@@ -155,6 +159,9 @@ func (b *backend) tend(now time.Duration) {
 	}
 	if b.master == nil {
 		b.chooseFirstMaster()
+	} else if !b.open && !b.logged && now-b.suspendedAt >= tendInterval {
+		b.logged = true
+		b.pool.log.Warnf("Holding requests for %s: %s", b.name, b.cause)
 	}
 	b.retryHeld()
 }

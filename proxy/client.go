@@ -50,8 +50,9 @@ type client struct {
 	pauses  int
 	turn    func()
 	blocked bool
-	// stalled: there may be whole requests in the input. partial: there is some input.
-	stalled, partial bool
+	// stalled: there may be whole requests in the input, of which unread bytes have not been handled.
+	stalled bool
+	unread  int
 	// ended: no more input will come. leaving: no more is wanted.
 	ended, leaving, closed bool
 	woken                  bool
@@ -80,9 +81,18 @@ func (c *client) Received(input []byte) (used int) {
 	if c.leaving {
 		used = len(input)
 	}
-	c.partial = used < len(input)
-	c.conn.Pause(c.stalled && len(input)-used > readAheadBytes)
+	c.unread = len(input) - used
+	c.conn.Pause(c.stalled && c.unread > c.readAhead())
 	return used
+}
+
+// readAhead is large for a client that is behind with its replies: it may not read any until it has written its
+// whole pipeline.
+func (c *client) readAhead() int {
+	if limit := c.pool.cfg.ClientBuffer; c.backlog() >= limit {
+		return overflowFactor * limit
+	}
+	return readAheadBytes
 }
 
 func (c *client) ready() bool {
@@ -99,6 +109,9 @@ func (c *client) backlogLimit() int {
 }
 
 func (c *client) backlog() int { return c.conn.Backlog() + c.parked }
+
+// burden is the memory that it takes by not reading.
+func (c *client) burden() int { return c.backlog() + c.unread }
 
 func (c *client) limits() resp.Limits {
 	if c.locked() {
@@ -214,7 +227,7 @@ func (c *client) attend() {
 	if c.stalled && !c.closed {
 		c.conn.Redeliver()
 	}
-	done := c.leaving || c.ended && !c.stalled || c.pool.draining && !c.partial && c.tx == nil && c.watch.link == nil
+	done := c.leaving || c.ended && !c.stalled || c.pool.draining && c.unread == 0 && c.tx == nil && c.watch.link == nil
 	switch {
 	case c.closed:
 	case c.ended && c.blocked:
@@ -248,7 +261,7 @@ func (c *client) dropIfStuck(now time.Duration) {
 	if c.conn.Sent != c.sent || c.conn.Backlog() == 0 {
 		c.sent, c.sentAt = c.conn.Sent, now
 	} else if now-c.sentAt > stuckTime && (c.leaving || c.ended || c.backlog() >= c.backlogLimit()) {
-		c.drop("it does not read its replies")
+		c.drop("it has read none of its replies for 30 s; for a long pipeline, raise client_buffer")
 	}
 }
 

@@ -176,12 +176,12 @@ func (p *pool) shedReplies() {
 	total := 0
 	for c := range p.clients {
 		if c.dropIfStuck(p.loop.Now); !c.closed && c.backlog() > 0 {
-			behind, total = append(behind, c), total+c.backlog()
+			behind, total = append(behind, c), total+c.burden()
 		}
 	}
-	slices.SortFunc(behind, func(a, b *client) int { return cmp.Compare(b.backlog(), a.backlog()) })
+	slices.SortFunc(behind, func(a, b *client) int { return cmp.Compare(b.burden(), a.burden()) })
 	for i := 0; i < len(behind) && total > p.cfg.ReplyMemory; i++ {
-		total -= behind[i].backlog()
+		total -= behind[i].burden()
 		behind[i].drop("the pool's unread replies are past reply_memory, and it has the most")
 	}
 }

@@ -98,21 +98,34 @@ func eachKey(mapping *yaml.Node, visit func(key string, value *yaml.Node) error)
 // keys says how each key of a mapping is read.
 type keys map[string]func(*yaml.Node) error
 
-// read takes a hyphen in a key for an underscore.
+// read takes a hyphen in a key for an underscore. What "<<" merges in yields to the mapping's own keys.
 func (k keys) read(mapping *yaml.Node) error {
 	seen := map[string]bool{}
-	return eachKey(mapping, func(key string, value *yaml.Node) error {
+	var merged *yaml.Node
+	visit := func(key string, value *yaml.Node) error {
 		key = strings.ReplaceAll(key, "-", "_")
 		switch {
-		case k[key] == nil:
-			return k.unknown(key)
+		case key == "<<" && !seen[key]:
+			merged, seen[key] = value, true
+			return nil
 		case seen[key]:
 			return errors.New("it is set twice")
+		case k[key] == nil:
+			return k.unknown(key)
 		case value.Tag == "!!null":
 			return errors.New("it has no value")
 		}
 		seen[key] = true
 		return k[key](value)
+	}
+	if err := eachKey(mapping, visit); err != nil || merged == nil {
+		return err
+	}
+	return eachKey(merged, func(key string, value *yaml.Node) error {
+		if key != "<<" && seen[strings.ReplaceAll(key, "-", "_")] {
+			return nil
+		}
+		return visit(key, value)
 	})
 }
 

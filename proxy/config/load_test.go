@@ -84,3 +84,10 @@ func TestMistakesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAPoolCanMergeAnother(t *testing.T) {
+	pools, err := parse([]byte(strings.Replace(minimal, ":", ": &base", 1)+"other:\n  <<: *base\n  listen: 127.0.0.1:1\n"), "")
+	if err != nil || pools[1].Listen.Address != "127.0.0.1:1" || len(pools[1].Servers) != 1 {
+		t.Errorf("got %v, %v", pools, err)
+	}
+}

@@ -77,7 +77,7 @@ func (p *Pool) keys(dir string) keys {
 		"preconnect":           flag(&p.Preconnect),
 		"timeout":              duration(&p.Timeout, 0),
 		"auto_eject_hosts":     flag(&p.AutoEjectHosts),
-		"server_failure_limit": number(&p.ServerFailureLimit, 1),
+		"server_failure_limit": number(&p.ServerFailureLimit, 0),
 		"server_retry_timeout": duration(&p.ServerRetryTimeout, time.Millisecond),
 
 		"sentinels":       list(&p.Sentinels, address),
