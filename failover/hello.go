@@ -132,10 +132,12 @@ func (s *Supervisor) believe(carrier *node, h Hello) bool {
 	if len(s.chain) == 0 {
 		return carrier == s.master()
 	}
+	// With only a monitor line to go by, a named master that follows another leads to that one's monitors.
+	if s.record.Revision == 0 && !s.committed.Exists() && carrier == s.master() && !carrier.info.Master && carrier.info.Follows == h.Master {
+		return true
+	}
 	if !carrier.placed {
-		// Servers that all started parked follow nobody, and the same hello is on its way through the master.
-		waiting := carrier.info.parked() && s.masterParked() && s.master().is(h.Master)
-		carrier.foreignHello = carrier.foreignHello || !carrier.info.Loading && !carrier.follows && !waiting
+		carrier.foreignHello = carrier.foreignHello || !carrier.info.Loading && !carrier.follows && !s.mayBeOurs(carrier, h)
 		return false
 	}
 	named := s.find(h.Master)
@@ -146,6 +148,17 @@ func (s *Supervisor) believe(carrier *node, h Hello) bool {
 		return carrier == s.master()
 	}
 	return named == s.master() || named.placed
+}
+
+// mayBeOurs reports whether a hello on a node of unknown history can come from this group's own monitors.
+func (s *Supervisor) mayBeOurs(carrier *node, h Hello) bool {
+	// Servers that all started parked follow nobody, and the same hello is on its way through the master.
+	if carrier.info.parked() && s.masterParked() && s.master().is(h.Master) {
+		return true
+	}
+	// A monitor that lost its files takes the ex-master in its monitor line for the master.
+	return (carrier.member.Led || carrier.member.WasMaster) && carrier.is(h.Master) && h.MasterEpoch < s.record.MasterEpoch &&
+		slices.ContainsFunc(s.peers, func(p *peer) bool { return p.addr == h.Addr })
 }
 
 // meet notes a supervisor's hello, and answers a newcomer at once.

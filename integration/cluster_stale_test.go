@@ -85,3 +85,16 @@ func TestMonitorThatReturnsAloneNeverNamesTheOldMaster(t *testing.T) {
 	waitCaughtUp(t, absent, master)
 	expectAbleCluster(t, c, 1)
 }
+
+func TestWipedMonitorThatReturnsWithTheExMasterRejoins(t *testing.T) {
+	t.Parallel()
+	c := newFilled(t, crashOnly(harness.Options{NodeConfig: withAOF}))
+	old, wiped := c.Master(), c.Monitors[0]
+	harness.Kill(wiped.Process, old.Process)
+	c.WaitFailover(old)
+	wiped.Wipe()
+	wiped.ResetConfig()
+	harness.Start(old.Process, wiped.Process)
+	expectKeys(t, c, someKeys)
+	expectAbleCluster(t, c, 1)
+}
