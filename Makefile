@@ -6,7 +6,7 @@ SERVERS = redis-server=6.2 redis-server=7.0 redis-server=8.8.0 valkey-server=9.1
 NODE_MODULES = sentinel/web/node_modules/.package-lock.json
 BENCH_SERVER = redis-server=8.8.0
 
-.PHONY: build demo test test-netns test-browser test-all-servers lint lint-web bench simulate mutate chaos clients dist
+.PHONY: build demo test test-netns test-browser test-all-servers lint lint-web bench bench-shards simulate mutate chaos clients dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/picket ./cmd/picket
@@ -52,6 +52,10 @@ $(NODE_MODULES): sentinel/web/package-lock.json
 bench:
 	@dir=$${PICKET_SERVER_DIR:-$$(scripts/conda-tool $(BENCH_SERVER))} && \
 		PICKET_SERVER_DIR=$$dir go run ./integration/bench $(ARGS)
+
+bench-shards:
+	@dir=$${PICKET_SERVER_DIR:-$$(scripts/conda-tool $(BENCH_SERVER))} && \
+		PICKET_SERVER_DIR=$$dir go run ./integration/bench/shards $(ARGS)
 
 # About 45 minutes of one core. ARGS=-h lists the flags.
 simulate:

@@ -60,12 +60,13 @@ func TestSplitCommandsAnswerAsOneServerWould(t *testing.T) {
 	t.Parallel()
 	c, proxy := alphabeticPool(t)
 	direct, through, random := c.AddGroup("whole").Nodes[0].Client(), proxy.Client(), rand.New(rand.NewPCG(3, 4))
+	const wrongCount = "ERR wrong number of arguments" // the rest differs between versions
 	for range 400 {
 		command := []string{"MGET", "MSET", "MSET", "DEL", "UNLINK", "EXISTS", "TOUCH", "DBSIZE"}[random.IntN(8)]
 		for range random.IntN(9) {
 			command += " " + string(rune('a'+random.IntN(26)))
 		}
-		if got, want := replyTo(t, through, command), replyTo(t, direct, command); got != want {
+		if got, want := replyTo(t, through, command), replyTo(t, direct, command); got != want && (!strings.HasPrefix(got, wrongCount) || !strings.HasPrefix(want, wrongCount)) {
 			t.Fatalf("%s gave %q, and on one server %q", command, got, want)
 		}
 	}

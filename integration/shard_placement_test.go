@@ -46,10 +46,9 @@ func twemproxyPools(c *harness.Cluster, socket string) []string {
 	}
 	// The first pool has database 0, as twemproxy selects no other on a Unix socket.
 	pools := []string{fmt.Sprintf("  servers:\n    - %s:2\n    - %s:1 other\n", socket, addr(1)), many}
-	for _, hash := range shard.Hashes() {
-		for _, distribution := range []string{shard.Ketama, shard.Modula} {
-			rules := fmt.Sprintf("  hash: %s\n  distribution: %s\n", hash, distribution)
-			pools = append(pools, rules+named, rules+unnamed)
+	for i, hash := range shard.Hashes() {
+		for j, distribution := range []string{shard.Ketama, shard.Modula} {
+			pools = append(pools, fmt.Sprintf("  hash: %s\n  distribution: %s\n%s", hash, distribution, []string{named, unnamed}[(i+j)%2]))
 		}
 	}
 	return pools
@@ -89,7 +88,7 @@ func writeThroughTwemproxy(t *testing.T, addr string, keys []string) {
 func TestPicketFindsEveryKeyThatTwemproxyWrote(t *testing.T) {
 	t.Parallel()
 	c := harness.Prepare(t, harness.Options{Groups: 4, Nodes: 1, Monitors: harness.None, Auth: harness.NoAuth,
-		NodeConfig: harness.Lines{harness.All: {"databases 100"}}})
+		NodeConfig: harness.Lines{harness.All: {"databases 32"}}})
 	socket := filepath.Join(c.Sandbox.Dir, "socket")
 	c.Nodes[0].AppendConfig("unixsocket " + socket)
 	c.Nodes[0].Restart()

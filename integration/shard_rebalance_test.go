@@ -160,10 +160,17 @@ func TestARebalanceLooksBeforeItMoves(t *testing.T) {
 	data, target, key := p.Fill(300), p.Groups[1].Master(), crossingKeys(p, 1)[0]
 	functions := p.Master().Do("FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('one', function() return 1 end)").Err() == nil
 
+	target.Must("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
 	target.Must("CONFIG", "SET", "maxmemory", 1)
 	expectShardRefused(t, p, "maxmemory leaves room for 0", "rebalance")
 	target.Must("CONFIG", "SET", "maxmemory", 0)
 	expectShardRefused(t, p, "no rebalance to reverse", "rebalance", "--reverse")
+	p.Master().Must("ACL", "SETUSER", "app")
+	expectShardRefused(t, p, `group1 lacks the user "app"`, "rebalance", "--dry-run")
+	target.Must("ACL", "SETUSER", "app")
+
+	p.Run("rebalance", "--no-move")
+	p.Run("rebalance", "--reverse")
 
 	other := p.StartProxy(harness.ProxyOptions{Servers: growth.Servers(p.Groups[:1]), Config: []string{"placement: other"}})
 	expectShardRefused(t, p, `the placement "other" uses mymaster too`, "rebalance")
@@ -189,4 +196,24 @@ func TestARebalanceLooksBeforeItMoves(t *testing.T) {
 	p.Run("rebalance")
 	p.Master().Kill()
 	data.Verify()
+}
+
+func TestAMoveWaitsForEveryReplicaThatIsUpAndForOneAtLeast(t *testing.T) {
+	t.Parallel()
+	p := growth.NewPool(t, harness.Options{Groups: 2, Nodes: 3, Kind: harness.Picket}, 1, "hold: 0")
+	data, key := p.Fill(300), crossingKeys(p, 1)[0]
+	p.Start("rebalance", "--rate", "2")
+	p.WaitArrivals(1)
+	if replicas := p.Plan().Replicas; replicas["mymaster"] != 2 {
+		t.Errorf("the plan waits for %v", replicas)
+	}
+	p.Nodes[2].Kill()
+	p.WaitArrivals(2)
+	p.Nodes[1].Kill()
+	if err := p.Proxies[0].Do("INCR", key).Err(); err == nil || !strings.Contains(err.Error(), "0 of its replicas") {
+		t.Errorf("with no replica at the source, a write gave %v", err)
+	}
+	p.Run("rebalance", "--replicas", "0")
+	data.Verify()
+	p.ExpectKeys(300)
 }

@@ -151,6 +151,12 @@ func (p *pool) placeByPlan(plan rebalance.Plan, route rebalance.Route, taken fun
 	case rebalance.Moving:
 		s.move = &move{route: route, puller: rebalance.NewPuller(p.cfg, plan, locator(all))}
 	}
+	if p.plan.Underway() {
+		// A replica that was fresh enough a moment ago may lack the last keys that arrived.
+		for _, b := range all {
+			b.forgetReplicas()
+		}
+	}
 	p.install(s, all, taken)
 	if p.plan = plan; plan.Phase != rebalance.Stable {
 		p.log.Infof("Rebalancing from %s to %s: %s", plan.From, plan.To, plan.Phase)

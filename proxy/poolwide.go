@@ -14,15 +14,15 @@ func poolWide(words [][]byte) func(*sharded, *request) {
 	name := strings.ToLower(string(words[0]))
 	switch name {
 	case "scan":
-		return (*sharded).scan
+		return afterHold((*sharded).scan)
 	case "keys":
-		return (*sharded).listKeys
+		return afterHold((*sharded).listKeys)
 	case "dbsize":
-		return func(s *sharded, r *request) { s.askAll(r, s.holders, r.answerSum) }
+		return afterHold(func(s *sharded, r *request) { s.askAll(r, s.holders, r.answerSum) })
 	case "randomkey":
-		return func(s *sharded, r *request) { s.askAll(r, s.holders, r.answerAnyKey) }
+		return afterHold(func(s *sharded, r *request) { s.askAll(r, s.holders, r.answerAnyKey) })
 	case "flushdb", "flushall", "swapdb":
-		return (*sharded).changeDatabases
+		return afterHold((*sharded).changeDatabases)
 	case "script", "function", "config", "acl", "memory", "slowlog", "latency":
 		if len(words) > 1 {
 			name += " " + strings.ToLower(string(words[1]))
@@ -39,6 +39,17 @@ func poolWide(words [][]byte) func(*sharded, *request) {
 		return func(s *sharded, r *request) { s.askAll(r, s.members, r.answerFirst) }
 	}
 	return nil
+}
+
+// afterHold is for a command on all keys. Once this proxy has taken up a hold, others may already be moving them.
+func afterHold(run func(*sharded, *request)) func(*sharded, *request) {
+	return func(s *sharded, r *request) {
+		if s.move != nil && !s.keysMove() {
+			s.hold(r)
+		} else {
+			run(s, r)
+		}
+	}
 }
 
 func (s *sharded) routeKeyless(r *request) {
@@ -61,12 +72,9 @@ func (g *gather) broadcast(backends []*backend) {
 
 // changeDatabases is refused while keys move, since one that is on its way would escape it.
 func (s *sharded) changeDatabases(r *request) {
-	switch {
-	case s.move == nil:
+	if s.move == nil {
 		s.askAll(r, s.holders, r.answerFirst)
-	case s.move.puller == nil:
-		s.hold(r)
-	default:
+	} else {
 		r.fail("TRYAGAIN " + strings.ToUpper(r.cmd.name) + " cannot run while the pool is being rebalanced")
 	}
 }

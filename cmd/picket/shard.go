@@ -20,6 +20,8 @@ func newShardCommand() *cobra.Command {
 		Use:   "shard",
 		Short: "Inspect and rebalance a proxy's shards",
 		Long:  "Each of these reads the proxy's file, for the pool's monitors, servers and credentials.",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return usagef("name one of where, report, rebalance and forget") },
 	}
 	cmd.AddCommand(newShardWhereCommand(), newShardReportCommand(), newShardRebalanceCommand(), newShardForgetCommand())
 	return cmd
@@ -161,25 +163,29 @@ func shardWhere(c poolCall) error {
 }
 
 func newShardForgetCommand() *cobra.Command {
-	return onPool(&cobra.Command{
-		Use:   "forget PROXY",
-		Short: "Drop a dead proxy, so that a rebalance no longer waits for it",
-		Long: "Forget takes a name as picket shard report shows it, and refuses a proxy that answers within 2 s.\n" +
+	cmd := &cobra.Command{
+		Use:   "forget PROXY... | --silent",
+		Short: "Drop dead proxies, so that a rebalance no longer waits for them",
+		Long: "Forget takes names as picket shard report shows them, and refuses a proxy that answers within 2 s.\n" +
 			"Make sure that the process has ended: one that is only frozen or cut off would write keys where they no longer are.",
 		Example: "  picket shard forget -c proxy.yml web1/0.0.0.0:22121/k3x7qa",
-		Args:    cobra.ExactArgs(1),
-	}, func(c poolCall) error {
-		err := c.needMonitors()
-		if err == nil {
-			err = (&rebalance.Mover{Pool: c.pool, Monitors: c.monitors}).Forget(c.ctx, c.args[0])
+	}
+	silent := cmd.Flags().Bool("silent", false, "drop every proxy that does not answer")
+	return onPool(cmd, func(c poolCall) error {
+		if *silent == (len(c.args) > 0) {
+			return usagef("give either the proxies' names or --silent")
 		}
+		if err := c.needMonitors(); err != nil {
+			return err
+		}
+		forgotten, err := (&rebalance.Mover{Pool: c.pool, Monitors: c.monitors}).Forget(c.ctx, c.args...)
 		if err != nil {
 			return err
 		}
 		if c.asJSON {
-			return c.json(map[string]string{"forgotten": c.args[0]})
+			return c.json(map[string][]string{"forgotten": forgotten})
 		}
-		c.line("%s: forgotten", c.args[0])
+		c.line("Forgot %s.", cmp.Or(few(forgotten), "no proxy"))
 		return nil
 	})
 }

@@ -17,8 +17,8 @@ import (
 )
 
 type rebalanceFlags struct {
-	dryRun, reverse, noMove, deleteStrays bool
-	rate, replicas                        int
+	dryRun, reverse, noMove, deleteStrays, force bool
+	rate, replicas                               int
 }
 
 func newShardRebalanceCommand() *cobra.Command {
@@ -35,8 +35,9 @@ func newShardRebalanceCommand() *cobra.Command {
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say how much would move, and change nothing")
 	flags.IntVar(&f.rate, "rate", 0, "move at most `N` keys a second (default no limit)")
 	flags.BoolVar(&f.reverse, "reverse", false, "undo the rebalance that is under way, or else the last one")
-	flags.IntVar(&f.replicas, "replicas", 0, "have `K` replicas confirm each step (default confirm or picket-confirmed-replicas, and 1 if a group has any)")
+	flags.IntVar(&f.replicas, "replicas", 0, "have `K` replicas confirm each step (default picket-confirmed-replicas, or else all that are up)")
 	flags.BoolVar(&f.deleteStrays, "delete-strays", false, "delete keys that are hidden now and that the new placement would serve")
+	flags.BoolVar(&f.force, "force", false, "go ahead although a group may evict keys, or a new one lacks users")
 	flags.BoolVar(&f.noMove, "no-move", false, "change the placement only, as twemproxy would: keys that change shard are no longer found")
 	cmd.MarkFlagsMutuallyExclusive("no-move", "dry-run")
 	cmd.MarkFlagsMutuallyExclusive("no-move", "reverse")
@@ -44,7 +45,7 @@ func newShardRebalanceCommand() *cobra.Command {
 		if f.rate < 0 || f.replicas < 0 {
 			return usagef("--rate and --replicas must be at least 0")
 		}
-		m := &rebalance.Mover{Pool: c.pool, Monitors: c.monitors, Goal: c.pool.Placement, Reversal: f.reverse, Rate: f.rate, DeleteStrays: f.deleteStrays}
+		m := &rebalance.Mover{Pool: c.pool, Monitors: c.monitors, Goal: c.pool.Placement, Reversal: f.reverse, Rate: f.rate, DeleteStrays: f.deleteStrays, Force: f.force}
 		if flags.Changed("replicas") {
 			m.Replicas = &f.replicas
 		}
@@ -63,6 +64,10 @@ func shardRebalance(c poolCall, m *rebalance.Mover, f rebalanceFlags) (err error
 		}
 		if m.Goal = plan.Reversed(); len(m.Goal.Servers) == 0 {
 			return errors.New("there is no rebalance to reverse")
+		}
+		if f.noMove = plan.Unmoved && plan.Phase == rebalance.Stable; f.noMove && f.dryRun {
+			c.notes.line("The last change moved no keys, so neither would its reversal.")
+			return nil
 		}
 	}
 	if f.dryRun {
@@ -150,12 +155,15 @@ func (c poolCall) runMover(m *rebalance.Mover) error {
 func describeProgress(stage rebalance.Stage, moved, total int64) string {
 	switch {
 	case len(stage.Waiting) > 0:
-		return fmt.Sprintf("Waiting for %s. If a proxy is gone for good, picket shard forget drops it.", few(stage.Waiting))
+		return fmt.Sprintf("Waiting for %s. A proxy must be up and reach every group; picket shard forget drops one that is gone for good.", few(stage.Waiting))
 	case stage.Phase != rebalance.Moving:
 		return "Counting and checking"
 	}
 	total = max(total, moved, 1)
 	text := fmt.Sprintf("Moved %s of %s keys (%d%%)", humanize.Comma(moved), humanize.Comma(total), 100*moved/total)
+	if stage.Problem != nil {
+		return text + "; retrying: " + stage.Problem.Error()
+	}
 	if rate := float64(moved) / time.Since(stage.Since).Seconds(); moved > 0 {
 		text += fmt.Sprintf(", %s a second, about %s left", humanize.Comma(int64(rate)), time.Duration(float64(total-moved)/rate+0.5)*time.Second)
 	}

@@ -18,6 +18,9 @@ const (
 	loadBytes = 256 << 10
 )
 
+// leastBulkLimit is the least that a server can be set to take. It closes the connection on more than it takes.
+const leastBulkLimit = 1 << 20
+
 var (
 	wordMemory, wordUsage  = []byte("MEMORY"), []byte("USAGE")
 	wordWatch, wordUnlink  = []byte("WATCH"), []byte("UNLINK")
@@ -227,6 +230,9 @@ func restore(target *conn, l, next load) (bool, error) {
 	target.bulk = size
 	replies, err := target.barrier()
 	if err != nil {
+		if size >= leastBulkLimit {
+			err = fmt.Errorf("%w (a key must fit the target's proto-max-bulk-len and client-query-buffer-limit)", err)
+		}
 		return false, fmt.Errorf("copy %d keys of about %d bytes, starting with %.100q: %w", len(l.keys), size, l.keys[0], err)
 	}
 	results := resp.Elements(replies[exec])

@@ -10,7 +10,6 @@ import (
 
 	"github.com/picket-ha/picket/internal/client"
 	"github.com/picket-ha/picket/internal/resp"
-	"github.com/picket-ha/picket/internal/status"
 )
 
 const (
@@ -19,47 +18,6 @@ const (
 	// probeKey is never created.
 	probeKey = "__picket__:probe"
 )
-
-// replicasOf decides how many replicas of each group must confirm: as many as any proxy or monitor counts on,
-// and one if the group has any.
-func (m *Mover) replicasOf(ctx context.Context, move Plan) (map[string]int, error) {
-	confirm := m.Pool.Confirm
-	for _, proxy := range move.Proxies {
-		confirm = max(confirm, proxy.Confirm)
-	}
-	replicas := map[string]int{}
-	err := m.Monitors.ask(ctx, func(ctx context.Context, c *client.Client) error {
-		view, err := c.Status(ctx)
-		if err != nil {
-			return err
-		}
-		for _, name := range move.Groups() {
-			g := view.Group(name)
-			if g == nil {
-				return unfit{fmt.Errorf("%s does not watch the group %q; picket group add adds it", c.Addr(), name)}
-			}
-			replicas[name] = max(confirm, g.Safety.ConfirmedReplicas, min(1, len(g.Replicas)))
-			if i := slices.IndexFunc(g.Peers, func(p status.Peer) bool { return p.Sentinel && p.DownSince.IsZero() }); i >= 0 {
-				return unfit{fmt.Errorf("%w, and %s is a real Sentinel", ErrSentinel, g.Peers[i].Addr)}
-			}
-			for _, peer := range g.Peers {
-				if peer.Settings != nil {
-					replicas[name] = max(replicas[name], peer.Settings.ConfirmedReplicas)
-				}
-			}
-			if m.Replicas != nil {
-				replicas[name] = *m.Replicas
-			}
-		}
-		return nil
-	})
-	return replicas, err
-}
-
-// unfit is an error of a monitor that did answer.
-type unfit struct{ error }
-
-func (unfit) RedisError() {}
 
 // checkSharing refuses to move keys from under the proxies of another placement.
 func (m *Mover) checkSharing(ctx context.Context, move Plan) error {
@@ -104,7 +62,7 @@ func (m *Mover) inspect(ctx context.Context, move Plan, whole []string) (*Census
 	servers := make([]server, len(groups))
 	err = eachGroup(ctx, groups, func(ctx context.Context, i int, group string) error {
 		return persist(ctx, m.Pool.Hold, func() error {
-			return m.dialer(move).with(ctx, group, func(c *conn) error { return servers[i].examine(c, census) })
+			return m.dialer(move).with(ctx, group, func(c *conn) error { return servers[i].examine(c, census, m.Force) })
 		})
 	})
 	if err != nil {
@@ -120,22 +78,38 @@ func (m *Mover) inspect(ctx context.Context, move Plan, whole []string) (*Census
 			}
 		}
 	}
+	if err := checkUsers(groups, servers, len(move.From.Servers)); err != nil && !m.Force {
+		return census, err
+	}
 	if census.Strays > 0 && !m.DeleteStrays {
 		return census, fmt.Errorf("%d keys are on a group that does not own them, and the new placement would serve them, starting with %s; "+
-			"--delete-strays deletes them", census.Strays, census.FirstStray)
+			"--delete-strays deletes them, and if they are the copies to keep, --no-move serves them again", census.Strays, census.FirstStray)
 	}
 	return census, m.checkFormats(ctx, move, census)
+}
+
+// checkUsers refuses a new group that lacks a user whom all the old ones have.
+func checkUsers(groups []string, servers []server, old int) error {
+	for _, user := range servers[0].users {
+		lacking := slices.IndexFunc(servers, func(s server) bool { return len(s.users) > 0 && !slices.Contains(s.users, user) })
+		if lacking >= old {
+			return fmt.Errorf("%s lacks the user %q, whom the pool's groups have; if no client needs that one, --force goes ahead", groups[lacking], user)
+		}
+	}
+	return nil
 }
 
 // server is what is compared between masters.
 type server struct {
 	runID string
+	// users is empty if the pool's own may not list them.
+	users []string
 	// clock is how far its clock is ahead of the mover's, give or take roundTrip.
 	clock, roundTrip time.Duration
 }
 
 // examine tries each command of a move, to no effect, and sees that the keys will fit.
-func (s *server) examine(c *conn, census *Census) error {
+func (s *server) examine(c *conn, census *Census, force bool) error {
 	start := time.Now()
 	reply, err := c.do("TIME")
 	if err != nil {
@@ -156,8 +130,16 @@ func (s *server) examine(c *conn, census *Census) error {
 		}
 	}
 	if room := fields.number("maxmemory") - fields.number("used_memory"); gains && gain > room &&
-		fields.number("maxmemory") > 0 && fields["maxmemory_policy"] == "noeviction" {
-		return fmt.Errorf("%s: %w", c.group, refusal(fmt.Sprintf("OOM it would gain about %.0f bytes, and maxmemory leaves room for %.0f", gain, max(room, 0))))
+		fields.number("maxmemory") > 0 && (!force || fields["maxmemory_policy"] == "noeviction") {
+		return fmt.Errorf("%s: %w", c.group, refusal(fmt.Sprintf("OOM it would gain about %.0f bytes, and maxmemory leaves room for %.0f; "+
+			"if its policy evicts and keys may be lost, --force goes ahead", gain, max(room, 0))))
+	}
+	users, err := c.do("ACL", "USERS")
+	if err != nil && !refused(err, "NOPERM", "ERR unknown") {
+		return err
+	}
+	for _, user := range resp.Elements(users) {
+		s.users = append(s.users, string(resp.Text(user)))
 	}
 	if gains {
 		c.queue("SELECT", strconv.Itoa(census.databases-1))

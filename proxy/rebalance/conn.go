@@ -20,8 +20,9 @@ const (
 	replyTimeout = 3 * time.Second
 	slowestBytes = 2 << 20
 	// barrierWait is in milliseconds.
-	barrierWait    = "1000"
-	barrierChannel = "__picket__:barrier"
+	barrierWait = "1000"
+	// barrierChannel is also the one that confirm uses, so one ACL rule covers both.
+	barrierChannel = "__picket__:wait"
 	// keptBuffer is the most that a connection keeps after a bulky key.
 	keptBuffer = 4 << 20
 )
@@ -160,7 +161,9 @@ func (c *conn) use(db int) (err error) {
 func (c *conn) round() ([][]byte, error) {
 	replies, err := c.exchange()
 	if i := slices.IndexFunc(replies, resp.IsError); i >= 0 {
-		err = refusal(resp.Text(replies[i]))
+		// A server that lacks a command repeats its arguments, which may be a password.
+		text, _, _ := strings.Cut(string(resp.Text(replies[i])), ", with args beginning with")
+		err = refusal(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s at %s: %w", c.group, c.socket.RemoteAddr(), err)

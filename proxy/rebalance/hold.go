@@ -3,6 +3,7 @@ package rebalance
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -35,7 +36,7 @@ func (m *Mover) cutOver(ctx context.Context, plan, move Plan) (Plan, error) {
 				if !m.Reversal {
 					p.Origin = move.From
 				}
-				p.From, p.To = move.From, move.To
+				p.From, p.To, p.Unmoved = move.From, move.To, false
 				p.enter(Moving)
 			}
 		})
@@ -75,15 +76,15 @@ func fence(c *conn, name string) error {
 	return err
 }
 
-// awaitProxies returns once every proxy has taken up the plan's round, or a later one has begun.
+// awaitProxies returns once every proxy has taken up the plan's round, or the plan has left its step.
 func (m *Mover) awaitProxies(ctx context.Context, plan Plan) error {
 	hints, stop := m.Monitors.watch(ctx)
 	defer stop()
-	for round, version := plan.Round, uint64(0); plan.Round == round && len(plan.Behind()) > 0; {
+	for start, version := plan, uint64(0); plan.sameStep(start) && len(plan.Behind()) > 0; {
 		m.show(plan.Phase, plan.Behind())
 		select {
 		case h := <-hints:
-			if seen, err := decodePlan(h.Value); err == nil && seen.Round >= round && h.Version > version {
+			if seen, err := decodePlan(h.Value); err == nil && seen.Round >= start.Round && h.Version > version {
 				plan, version = seen, h.Version
 			}
 		case <-ctx.Done():
@@ -94,29 +95,36 @@ func (m *Mover) awaitProxies(ctx context.Context, plan Plan) error {
 	return nil
 }
 
-// Forget takes a proxy off the plan. It calls a new round first, and refuses a proxy that takes that up.
-func (m *Mover) Forget(ctx context.Context, name string) error {
-	plan, err := m.Monitors.update(ctx, func(p *Plan) error {
-		if _, listed := p.Proxies[name]; !listed {
-			return fmt.Errorf("no proxy is registered as %q; picket shard report lists them", name)
+// Forget takes proxies off the plan, and returns their names. It calls a new round first, and refuses a proxy
+// that takes that up. With no names, it forgets all that do not.
+func (m *Mover) Forget(ctx context.Context, names ...string) (forgotten []string, err error) {
+	called, err := m.Monitors.update(ctx, func(p *Plan) error {
+		for _, name := range names {
+			if _, listed := p.Proxies[name]; !listed {
+				return fmt.Errorf("no proxy is registered as %q; picket shard report lists them", name)
+			}
 		}
-		if !slices.Contains(p.Behind(), name) {
+		if len(p.Proxies) > 0 && p.Phase != Hold {
 			p.Round++
 		}
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	brief, cancel := context.WithTimeout(ctx, holdLimit)
-	defer cancel()
-	_ = m.awaitProxies(brief, plan) // the plan tells below
+	m.awaitBriefly(ctx, called)
 	_, err = m.Monitors.update(ctx, func(p *Plan) error {
-		if proxy, listed := p.Proxies[name]; listed && proxy.Round >= plan.Round {
-			return fmt.Errorf("the proxy %s is alive: stop it first", name)
+		forgotten = nil
+		for _, name := range slices.Sorted(maps.Keys(p.Proxies)) {
+			switch silent, named := p.Proxies[name].Round < called.Round, slices.Contains(names, name); {
+			case named && !silent:
+				return fmt.Errorf("the proxy %s is alive: stop it first", name)
+			case named || silent && len(names) == 0:
+				forgotten = append(forgotten, name)
+				delete(p.Proxies, name)
+			}
 		}
-		delete(p.Proxies, name)
 		return nil
 	})
-	return err
+	return forgotten, err
 }

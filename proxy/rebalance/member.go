@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ const (
 	// holdLimit is how long a mover waits for a hold to be taken up. If it has died, proxies end the hold a second later.
 	holdLimit = 2 * time.Second
 	leaveTime = time.Second
+	// maxProxies keeps a plan within what the monitors store.
+	maxProxies = 512
 )
 
 // Follower is the proxy behind a Member. Its methods must not block.
@@ -56,11 +59,22 @@ type Member struct {
 // NewMember prepares to register a supervised pool.
 func NewMember(pool *config.Pool, follower Follower) *Member {
 	host, _ := os.Hostname() // without one, the address and the process id still tell proxies apart
-	self := Proxy{Host: host, Listen: pool.Listen.Address, PID: os.Getpid(), Boot: boot, Confirm: pool.Confirm}
+	self := Proxy{Host: host, IP: hostIP(), Listen: pool.Listen.Address, PID: os.Getpid(), Boot: boot, Confirm: pool.Confirm}
 	return &Member{
 		pool: pool, monitors: NewMonitors(pool), follower: follower,
 		self: self, name: self.Host + "/" + self.Listen + "/" + token(), reloads: make(chan *config.Pool, 1),
 	}
+}
+
+// hostIP is empty if the host has only loopback.
+func hostIP() string {
+	addrs, _ := net.InterfaceAddrs()
+	for _, addr := range addrs {
+		if network, ok := addr.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
+			return network.IP.String()
+		}
+	}
+	return ""
 }
 
 // boot stands for this process.
@@ -82,7 +96,7 @@ func (m *Member) Run(ctx context.Context) {
 	hints, stop := m.monitors.watch(ctx)
 	for ctx.Err() == nil {
 		var wake <-chan time.Time
-		if err := m.step(ctx); errors.Is(err, ErrSentinel) {
+		if err := m.step(ctx); errors.Is(err, ErrSentinel) && m.plan.Phase != "" {
 			wake = time.After(sentinelRetry)
 		} else if err != nil {
 			wake = time.After(watchRetry)
@@ -171,7 +185,9 @@ func (m *Member) amend(p *Plan) error {
 			self.Round = p.Round // it has sent nothing yet
 		}
 	}
-	p.Proxies[m.name] = self
+	if p.Proxies[m.name] = self; !m.registered && len(p.Proxies) > maxProxies {
+		return fmt.Errorf("%d proxies are registered, which is the limit; picket shard forget --silent drops those that are gone", maxProxies)
+	}
 	if p.Phase == Hold && p.Round == m.plan.Round && !time.Now().Before(m.holdEnds) {
 		p.giveUpHold()
 	}
@@ -180,7 +196,7 @@ func (m *Member) amend(p *Plan) error {
 
 // replaces reports whether other is an earlier run of this proxy, and has ended.
 func (p Proxy) replaces(other Proxy) bool {
-	return other.Host == p.Host && other.Listen == p.Listen && other.Boot != p.Boot &&
+	return other.Host == p.Host && other.IP == p.IP && other.Listen == p.Listen && other.Boot != p.Boot &&
 		(other.PID == p.PID || errors.Is(syscall.Kill(other.PID, 0), syscall.ESRCH))
 }
 
@@ -202,10 +218,10 @@ func (m *Member) makeDo(cause error) {
 	tell := m.follower.Warn
 	switch {
 	case m.registered:
-	case untouched && errors.Is(cause, ErrSentinel):
+	case untouched && errors.Is(cause, ErrSentinel) && (m.hinted || !errors.Is(cause, errMixed)):
 		m.follow(file)
 		return
-	case untouched && m.hinted && len(file.From.Servers) == 1:
+	case untouched && m.hinted && known.Round <= 1 && len(file.From.Servers) == 1:
 		m.follow(file)
 		cause = fmt.Errorf("this proxy is not registered with the monitors, and would stop serving in a rebalance: %w", cause)
 	default:

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,17 +30,23 @@ const (
 // ErrSentinel means that a pool's monitors include a real Sentinel, which stores no placement.
 var ErrSentinel = errors.New("only Picket monitors can keep a placement")
 
+var errMixed = errors.New("and those that are Pickets could not")
+
 // Monitors reaches a pool's plan through any of its monitors.
 type Monitors struct {
 	value   string
 	clients []*client.Client
 	// preferred is the one that answered last.
 	preferred atomic.Int32
+
+	mu sync.Mutex
+	// epochs holds the latest that was seen of each group.
+	epochs map[string]uint64
 }
 
 // NewMonitors connects at the first call.
 func NewMonitors(pool *config.Pool) *Monitors {
-	m := &Monitors{value: valuePrefix + pool.PlacementName}
+	m := &Monitors{value: valuePrefix + pool.PlacementName, epochs: map[string]uint64{}}
 	for _, addr := range pool.Sentinels {
 		m.clients = append(m.clients, client.New(addr, pool.SentinelAccess))
 	}
@@ -73,6 +80,8 @@ func (m *Monitors) ask(ctx context.Context, f func(context.Context, *client.Clie
 		failures = append(failures, err)
 	}
 	switch {
+	case sentinel && picket:
+		return fmt.Errorf("%w, %w: %w", ErrSentinel, errMixed, errors.Join(failures...))
 	case sentinel:
 		return fmt.Errorf("%w: %w", ErrSentinel, errors.Join(failures...))
 	case picket:
@@ -181,13 +190,19 @@ func pause(ctx context.Context, length time.Duration) bool {
 	}
 }
 
-// Master returns the address of a group's master.
+// Master returns the address of a group's master, and never that of an older epoch than it has.
 func (m *Monitors) Master(ctx context.Context, group string) (addr string, err error) {
 	err = m.ask(ctx, func(ctx context.Context, c *client.Client) error {
 		found, err := c.LookUp(ctx, group)
 		if addr = found.Master; err != nil {
 			return fmt.Errorf("look up %s at %w", group, err)
 		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if found.Epoch < m.epochs[group] {
+			return unfit{fmt.Errorf("%s is behind on the master of %s", c.Addr(), group)}
+		}
+		m.epochs[group] = found.Epoch
 		return nil
 	})
 	return addr, err

@@ -20,7 +20,7 @@ const (
 	moverPatience = time.Minute
 	// parallelGroups bounds the connections and the memory of a mover.
 	parallelGroups = 16
-	// settleTime is how long a finished move waits for the proxies to hear of it.
+	// settleTime is how long proxies get to take up a round that does not wait for them.
 	settleTime = 2 * time.Second
 )
 
@@ -42,9 +42,12 @@ type Mover struct {
 	Replicas *int
 	// DeleteStrays allows deleting the keys that would come to life in the new placement.
 	DeleteStrays bool
+	// Force goes ahead although a target may evict keys, or lacks users.
+	Force bool
 
 	stage        atomic.Pointer[Stage]
 	moved, total atomic.Int64
+	problem      atomic.Pointer[error]
 }
 
 // Stage is what a mover is doing.
@@ -54,6 +57,8 @@ type Stage struct {
 	// Waiting names the proxies that hold it up.
 	Waiting []string
 	Since   time.Time
+	// Problem is the error that it is retrying, if any.
+	Problem error
 }
 
 // Progress may be called at any time. The total is an estimate, and proxies move some of it.
@@ -61,12 +66,15 @@ func (m *Mover) Progress() (stage Stage, moved, total int64) {
 	if s := m.stage.Load(); s != nil {
 		stage = *s
 	}
+	if problem := m.problem.Load(); problem != nil {
+		stage.Problem = *problem
+	}
 	return stage, m.moved.Load(), m.total.Load()
 }
 
 func (m *Mover) show(phase Phase, waiting []string) {
 	if old := m.stage.Load(); old == nil || old.Phase != phase || !slices.Equal(old.Waiting, waiting) {
-		m.stage.Store(&Stage{phase, waiting, time.Now()})
+		m.stage.Store(&Stage{Phase: phase, Waiting: waiting, Since: time.Now()})
 	}
 }
 
@@ -202,24 +210,34 @@ func (m *Mover) finish(ctx context.Context, plan Plan, expected func(Plan) bool)
 	if err != nil {
 		return plan, err
 	}
-	brief, cancel := context.WithTimeout(ctx, settleTime)
-	defer cancel()
-	_ = m.awaitProxies(brief, plan) // Progress names those that have not
+	m.awaitBriefly(ctx, plan)
 	return plan, nil
 }
 
 // Replace makes the goal the placement at once, and leaves every key where it is.
 func (m *Mover) Replace(ctx context.Context) (Plan, error) {
-	return m.Monitors.update(ctx, func(p *Plan) error {
+	plan, err := m.Monitors.update(ctx, func(p *Plan) error {
 		switch {
 		case p.Underway():
 			return fmt.Errorf("the pool is moving from %s to %s: finish that or reverse it first", p.From, p.To)
 		case p.Phase != Stable || !p.From.Equal(m.Goal):
-			p.Format, p.Origin = planFormat, shard.Spec{}
+			if p.Format, p.Unmoved = planFormat, true; !m.Reversal {
+				p.Origin = p.From
+			}
 			p.settle(m.Goal)
 		}
 		return nil
 	})
+	if err == nil {
+		m.awaitBriefly(ctx, plan)
+	}
+	return plan, err
+}
+
+func (m *Mover) awaitBriefly(ctx context.Context, plan Plan) {
+	brief, cancel := context.WithTimeout(ctx, settleTime)
+	defer cancel()
+	_ = m.awaitProxies(brief, plan) // Progress names those that are behind
 }
 
 // dialer is for connections that change no key.

@@ -35,6 +35,8 @@ type Plan struct {
 	To   shard.Spec `json:"to"`
 	// Origin is the placement before the latest rebalance that was not a reversal.
 	Origin shard.Spec `json:"origin,omitzero"`
+	// Unmoved means that it left the keys where they were, and so does its reversal.
+	Unmoved bool `json:"unmoved,omitempty"`
 	// Turning is set in a hold that interrupts a move.
 	Turning bool `json:"turning,omitempty"`
 	// Replicas is how many of each group's replicas a barrier waits for.
@@ -47,7 +49,9 @@ type Plan struct {
 type Proxy struct {
 	Host   string `json:"host"`
 	Listen string `json:"listen"`
-	PID    int    `json:"pid"`
+	// IP tells hosts apart that have the same name.
+	IP  string `json:"ip,omitempty"`
+	PID int    `json:"pid"`
 	// Boot tells processes apart that have the same id, as in a container that restarts.
 	Boot    string `json:"boot"`
 	Confirm int    `json:"confirm,omitempty"`

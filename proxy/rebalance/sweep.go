@@ -82,6 +82,10 @@ func (m *Mover) sweep(ctx context.Context, plan Plan) error {
 		s.limiter = rate.NewLimiter(rate.Limit(m.Rate), s.size)
 	}
 	m.show(Moving, nil)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer m.problem.Store(nil)
+	go m.followReplicas(ctx, plan)
 	return eachGroup(ctx, sources, s.empty)
 }
 
@@ -104,7 +108,7 @@ func (s sweeper) empty(ctx context.Context, _ int, group string) error {
 	}
 	work.Go(func() error {
 		// A cursor means nothing to another node, so a scan that breaks starts again.
-		return persist(ctx, moverPatience, func() error {
+		return s.persist(ctx, func() error {
 			return s.dialer.with(ctx, group, func(c *conn) error { return s.find(c, hand) })
 		})
 	})
@@ -147,12 +151,26 @@ func (s sweeper) find(c *conn, hand func(batch)) error {
 	return err
 }
 
+// persist lets Progress tell of an error while it is being retried.
+func (s sweeper) persist(ctx context.Context, try func() error) error {
+	var mine *error
+	defer func() { s.problem.CompareAndSwap(mine, nil) }()
+	return persist(ctx, moverPatience, func() error {
+		err := try()
+		if err != nil {
+			mine = &err
+			s.problem.Store(mine)
+		}
+		return err
+	})
+}
+
 func (s sweeper) carry(ctx context.Context, c *carrier, b batch) error {
 	if err := s.limiter.WaitN(ctx, len(b.keys)); err != nil {
 		return err
 	}
 	c.light = b.light
-	return persist(ctx, moverPatience, func() error {
+	return s.persist(ctx, func() error {
 		carried, err := c.carry(ctx, s.groups[b.target], b.db, b.keys)
 		s.moved.Add(int64(carried))
 		return err
