@@ -83,7 +83,7 @@ func (s *Supervisor) fenceOrder() Order {
 
 // replicasTakeWrites reports whether the group runs under replica-read-only no, where parking stops no writer.
 func (s *Supervisor) replicasTakeWrites() bool {
-	return slices.ContainsFunc(s.nodes, func(n *node) bool { return n.belongs() && n.info != nil && n.info.Writable })
+	return slices.ContainsFunc(s.nodes, func(n *node) bool { return n.belongs() && (n.member.Writable || n.info != nil && n.info.Writable) })
 }
 
 // mayBePaused reports whether a pause may be in force: this monitor's, or that of another's fence.

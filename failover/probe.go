@@ -93,6 +93,9 @@ func (s *Supervisor) observe(n *node, info *Info, asked time.Time) {
 	case previous == nil || previous.RunID != info.RunID:
 		n.runSince, n.roleSince = s.now, s.now
 		n.foreignHello, n.assessment, n.following = false, assessment{}, following{}
+		if m := s.record.member(n.addr); m != nil {
+			n.member = *m
+		}
 		if previous != nil {
 			s.publishNode("+reboot", n, "")
 		}

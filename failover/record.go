@@ -56,6 +56,8 @@ type Member struct {
 	AOF bool   `json:"aof,omitempty"`
 	// Barred is set for priority 0.
 	Barred bool `json:"barred,omitempty"`
+	// Writable is set under replica-read-only no, which a node shows only while it is a replica.
+	Writable bool `json:"writable,omitempty"`
 	// Indirect is set for a node that has only been seen following another replica.
 	Indirect bool `json:"indirect,omitempty"`
 	// Led is set for a node that was the master or was chosen to be, and has not followed since.

@@ -87,7 +87,8 @@ func (s *Supervisor) classify(n *node) (standing, string) {
 		return unread, "the group's history is not known yet"
 	}
 	// An ex-master that starts as a master again was not promoted by a person.
-	if n.member.WasMaster && n.info.Master && n.info.RunID != n.member.Synced && (n.placed || n.info.Keys == 0 && !n.info.Loading) {
+	if n.member.WasMaster && n.info.Master && n.info.RunID != n.member.Synced && n.infoAsked.After(s.recordSince) &&
+		(n.placed || n.info.Keys == 0 && !n.info.Loading) {
 		n.member.Led = true
 	}
 	if why := s.strangeness(n); why != "" && n.member.Admitted != n.info.RunID {
@@ -120,7 +121,7 @@ func (s *Supervisor) classify(n *node) (standing, string) {
 // keys have expired or were deleted still has the log to show for them.
 func (s *Supervisor) depleted(n *node) bool {
 	return slices.ContainsFunc(s.nodes, func(other *node) bool {
-		return other.belongs() && other.standing > empty && !s.down(other) && n.info.Keys < other.info.Keys/2 &&
+		return other.belongs() && other.standing > empty && n.info.Keys < other.info.Keys/2 &&
 			(!n.info.AOF || !other.info.AOF || n.info.LogSize < other.info.LogSize/2)
 	})
 }

@@ -107,7 +107,9 @@ func (s *Supervisor) describe(n *node) Member {
 	case n == master:
 		m.AOF, m.Led = n.info.AOF, false
 	case present && n.linked:
-		m.AOF, m.Barred, m.Led = n.info.AOF, n.info.Priority == 0, false
+		m.AOF, m.Barred, m.Writable = n.info.AOF, n.info.Priority == 0, n.info.Writable
+		// Until the operation ends, its config may still make it a master.
+		m.Led = m.Led && s.record.Op != nil
 		if n.level {
 			m.Synced, m.Missed = n.info.RunID, Point{}
 		}

@@ -149,7 +149,8 @@ func (w *world) checkFollow(r *redis, master failover.Addr) {
 	if w.recognisable(r) {
 		w.fail("promise 4: stranger touched", "%s was pointed at %s", r.host.name, master.Host)
 	}
-	if r == w.heir && w.record().Op == nil && w.suffered&masterCrash == 0 {
+	// A parked one has nothing that its successor lacks, and no driver un-parks it without a claim.
+	if r == w.heir && !r.parked() && w.record().Op == nil && w.suffered&masterCrash == 0 {
 		w.fail("promise 6: late order", "the announced master %s was pointed at %s", r.host.name, master.Host)
 	}
 }
@@ -257,6 +258,8 @@ func (w *world) checkData(p *proposal, next *redis) {
 		case s.redis != nil && w.answered(s, p) && next.data&initialData == 0 && held&initialData != 0:
 			w.fail("promise 4: empty node promoted", "%s, while %s has the data", name, s.name)
 		case !w.comparable(s):
+		case next.undated && w.lineage&initialData == 0:
+			// Among a handful of keys, nothing tells a lost AOF from a whole one.
 		case next.undated && w.knownOld(s):
 			// Data of unknown age is preferred to data that is known to be old, which can be wrong.
 		case s.redis != nil && w.answered(s, p):
