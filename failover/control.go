@@ -36,6 +36,7 @@ func (s *Supervisor) Obeyed(r Result) {
 	s.cutOff.note(n, r)
 	if r.Broken {
 		n.brokenSession, n.session, n.wantInfo = n.order.Session, 0, true
+		n.informed = n.informed && !n.order.Rewrite
 		return
 	}
 	if r.Info == nil {

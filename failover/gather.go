@@ -33,7 +33,14 @@ func (s *Supervisor) gather(r *run) {
 		s.end(r, OutcomeRefused, describeRefusal(r.op.Candidates))
 		return
 	}
+	// Until the choice is committed, a node that turns up with more can still overturn it.
+	if s.record.Op.To != c.source.addr {
+		r.choice, r.op.Chosen = c, s.now
+		s.commitChoice(r)
+		return
+	}
 	s.pick(r, c)
+	r.op.Chosen = s.record.Op.Chosen
 }
 
 func (s *Supervisor) pick(r *run, c choice) {
@@ -85,9 +92,21 @@ func (s *Supervisor) fence(r *run) bool {
 	case !r.op.masterDied() && (peerInTouch || feeding) && !s.waited(r.began, s.settings.DownAfter):
 		return false
 	case replying && master.standing != loading && master.result.Refusal == "":
-		return s.waited(r.began, answerTime)
+		return s.outOfTime(r, master)
 	}
 	return true
+}
+
+// outOfTime reports whether a node has had its time to answer. A wait for this monitor's own commit does not count.
+func (s *Supervisor) outOfTime(r *run, n *node) bool {
+	if s.inTouch(n) && n.session != 0 && n.confirmedSession != n.session {
+		n.work.unconfirmed = true
+		return s.lasted(r.began, s.settings.FailoverTimeout+answerTime)
+	}
+	if n.work.unconfirmed {
+		n.work.unconfirmed, n.work.awaited = false, s.now
+	}
+	return s.waited(latest(r.began, n.work.awaited), answerTime)
 }
 
 // finalOffset is where the fenced master's stream ends, if this monitor or another has seen that.
@@ -144,7 +163,7 @@ func (s *Supervisor) settle(r *run, n *node) bool {
 	if n.claimed() && n.result.Refusal == "" {
 		return s.stuck(n)
 	}
-	return n.work.awaited.IsZero() || s.waited(n.work.awaited, answerTime)
+	return n.work.awaited.IsZero() || s.outOfTime(r, n)
 }
 
 // hasAll reports whether a replica has all that it will get. Parking discards the rest.

@@ -135,11 +135,11 @@ func (s *Supervisor) maybeRepoint(n *node) {
 	}
 }
 
-// uninformed reports whether a node was linked ahead of a switchover's announcement, and has yet to
-// send its clients away and save its config.
+// uninformed reports whether a node follows, as it may from before a switchover's announcement, and has
+// yet to send its clients away and save its config.
 func (s *Supervisor) uninformed(n *node) bool {
-	return s.record.repointing() && s.record.Op.Kind == KindSwitchover && s.record.Op.Outcome == OutcomePromoted &&
-		n.follows && !n.informed && s.inTouch(n) && s.turn(true) == 0
+	switched := s.record.repointing() && s.record.Op.Kind == KindSwitchover && s.record.Op.Outcome == OutcomePromoted
+	return (switched || n.member.Led && n.linked) && n.follows && !n.informed && s.inTouch(n) && s.turn(true) == 0
 }
 
 func (s *Supervisor) repoint(n *node, role RoleChange) bool {
@@ -220,7 +220,7 @@ func (s *Supervisor) maybeEnd() {
 			behind = append(behind, n.addr)
 			busy = busy || s.inTouch(n) && n.standing != stranger && (!read || !n.follows || s.syncing(n))
 		}
-		busy = busy || s.uninformed(n)
+		busy = busy || s.uninformed(n) || s.inTouch(n) && n.ordering && n.order.Rewrite
 	}
 	// Saving blocks the server for a moment, so it waits until clients and replicas have arrived.
 	master := s.master()

@@ -46,6 +46,8 @@ type work struct {
 	ordered bool
 	// awaited is when the node's time to answer began; zero while it is down.
 	awaited time.Time
+	// unconfirmed is set while its connection waits for a commit.
+	unconfirmed bool
 	// claimedSession is the connection on which all others were killed.
 	claimedSession uint64
 	// pointed is set once it was told to follow the target, ahead of the announcement.

@@ -108,8 +108,8 @@ func (s *Supervisor) describe(n *node) Member {
 		m.AOF, m.Led = n.info.AOF, false
 	case present && n.linked:
 		m.AOF, m.Barred, m.Writable = n.info.AOF, n.info.Priority == 0, n.info.Writable
-		// Until the operation ends, its config may still make it a master.
-		m.Led = m.Led && s.record.Op != nil
+		// Until it is saved, its config may still make it a master.
+		m.Led = m.Led && n.follows && (!n.informed || n.ordering)
 		if n.level {
 			m.Synced, m.Missed = n.info.RunID, Point{}
 		}

@@ -260,7 +260,7 @@ func (w *world) checkData(p *proposal, next *redis) {
 		case !w.comparable(s):
 		case next.undated && w.lineage&initialData == 0:
 			// Among a handful of keys, nothing tells a lost AOF from a whole one.
-		case next.undated && w.knownOld(s):
+		case (next.undated || w.unrooted(next)) && w.knownOld(s):
 			// Data of unknown age is preferred to data that is known to be old, which can be wrong.
 		case s.redis != nil && w.answered(s, p):
 			w.fail("promise 3: write lost", "%s lacks writes %v, which %s has", name, held, s.name)
@@ -273,6 +273,15 @@ func (w *world) checkData(p *proposal, next *redis) {
 // comparable reports whether a server shows, or will when it starts, where its data stands in
 // history. Redis forgets that in an AOF, and so does a 6.2 master in an RDB file.
 func (w *world) comparable(s *server) bool { return w.era(s) >= 0 }
+
+// unrooted reports whether the chain shows a process's data as having begun anew.
+func (w *world) unrooted(r *redis) bool {
+	chain, era := w.record().Chain, w.era(r.host)
+	for era > 0 {
+		era = slices.IndexFunc(chain[:era], func(e failover.Era) bool { return e.ID == chain[era].Parent })
+	}
+	return era < 0
+}
 
 // knownOld reports whether the record shows that the group went on without a server.
 func (w *world) knownOld(s *server) bool {
