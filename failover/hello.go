@@ -116,7 +116,7 @@ func (s *Supervisor) Heard(carrier Addr, h Hello) {
 		return
 	}
 	if s.cluster.Peers[h.ID].Sentinel && h.MasterEpoch >= s.record.MasterEpoch {
-		s.lookups.doubtSince = noTime
+		s.lookups.doubtSince, s.lookups.guessed = noTime, false
 	}
 	if h.MasterEpoch > s.record.MasterEpoch && !sameRecord {
 		if master := s.visit(h.Master); master != nil {

@@ -11,6 +11,8 @@ type lookups struct {
 	// requested is set while an operator's word is the latest news.
 	requested bool
 	current   bool
+	// guessed is set while the nodes have led to another master than the one whose epoch the config gave.
+	guessed bool
 	// answered is set once clients may have been told a master.
 	answered bool
 }
@@ -36,7 +38,7 @@ func (s *Supervisor) judgeLookups() {
 	if vouched && !s.cluster.CutOff {
 		l.doubtSince = noTime
 	}
-	l.current = vouched && !s.behindPeer()
+	l.current = vouched && !s.behindPeer() && (!l.guessed || len(s.peers) == 0)
 	l.answered = l.answered || l.current
 }
 

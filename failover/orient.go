@@ -101,6 +101,7 @@ func (s *Supervisor) use(next *Record) {
 	} else if len(unrecorded) > 0 {
 		s.chain = s.chain.with(unrecorded[0])
 	}
+	s.lookups.guessed = s.lookups.guessed && next != s.committed && next.MasterEpoch == previous.MasterEpoch
 	s.syncNodes(previous)
 	if moved {
 		s.probeAll()
@@ -140,7 +141,7 @@ func (s *Supervisor) findHistory() {
 		if n := s.visit(lead); n != nil {
 			next := s.record.clone()
 			next.Master = next.enrol(n.addr).Addr
-			master.passedOver = true
+			master.passedOver, s.lookups.guessed = true, next.MasterEpoch > 0
 			s.use(next)
 			return
 		}
