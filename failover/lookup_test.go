@@ -8,8 +8,8 @@ import (
 func TestMasterFoundThroughAReplicaIsNotAnnouncedUnderTheOldEpoch(t *testing.T) {
 	named, actual := Addr{Host: "10.0.0.1", Port: 6379}, Addr{Host: "10.0.0.2", Port: 6379}
 	nodes := map[Addr]Info{
-		named: {RunID: "named", ReplID: "era", Follows: actual, LinkUp: true, Priority: 100, Keys: 1},
-		actual:  {RunID: "actual", ReplID: "era", Master: true, Keys: 1, Replicas: []Downstream{{Addr: named, Online: true}}},
+		named:  {RunID: "named", ReplID: "era", Follows: actual, LinkUp: true, Priority: 100, Keys: 1},
+		actual: {RunID: "actual", ReplID: "era", Master: true, Keys: 1, Replicas: []Downstream{{Addr: named, Online: true}}},
 	}
 	for epoch, wantAnswer := range map[uint64]bool{0: true, 9: false} {
 		now := time.Unix(1000, 0)
