@@ -158,3 +158,15 @@ func TestProxyFollowsSentinelAndNoOlderEpoch(t *testing.T) {
 	conn.Expect("SET k v", "+OK")
 	master.LogIn().Expect("GET k", "$1 v")
 }
+
+// One that served unregistered would go on writing to its group through a rebalance.
+func TestProxyOfOneGroupServesOnlyOnceItIsRegistered(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t, harness.Options{Nodes: 2, Kind: harness.Picket})
+	p := c.PrepareProxy(withConfig("hold: 100"))
+	harness.Kill(c.Monitors[1:]...)
+	p.Start()
+	p.WaitLog("Not serving")
+	harness.Start(c.Monitors[1:]...)
+	harness.Eventually(t, "a write", func() error { return p.Do("SET", "k", "v").Err() })
+}

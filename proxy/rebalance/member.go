@@ -210,7 +210,7 @@ func (m *Member) follow(plan Plan) {
 }
 
 // makeDo decides what to do while the monitors cannot be written to. A proxy that they list carries on, as
-// nothing moves without it. Another may serve by its file only if the pool cannot have been rebalanced.
+// nothing moves without it. Another may serve by its file only under real Sentinels, where nothing is rebalanced.
 func (m *Member) makeDo(cause error) {
 	file := Settled(m.pool.Placement)
 	known, err := decodePlan(m.value)
@@ -221,9 +221,6 @@ func (m *Member) makeDo(cause error) {
 	case untouched && errors.Is(cause, ErrSentinel) && (m.hinted || !errors.Is(cause, errMixed)):
 		m.follow(file)
 		return
-	case untouched && m.hinted && known.Round <= 1 && len(file.From.Servers) == 1:
-		m.follow(file)
-		cause = fmt.Errorf("this proxy is not registered with the monitors, and would stop serving in a rebalance: %w", cause)
 	default:
 		if m.plan.Phase != "" {
 			m.problem = ""
