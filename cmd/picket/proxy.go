@@ -99,7 +99,7 @@ func applyProxyFile(running *proxy.Proxy, path string, log *zap.Logger) error {
 	for _, cfg := range configs {
 		clients += cfg.ClientConnections
 	}
-	if room := process.RaiseDescriptorLimit(clients); room < clients {
+	if room := process.RaiseDescriptorLimit(clients, 0); room < clients {
 		log.Warn("The limit on open files is below client_connections; raise it with ulimit -n or LimitNOFILE", zap.Int("room", room))
 	}
 	return running.Apply(configs)

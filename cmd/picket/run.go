@@ -77,7 +77,7 @@ func serve(ctx context.Context, store *config.Store, certificates *certs.Certs) 
 	defer log.Close()
 	logStart(log.Logger, store)
 	process.TuneMemory()
-	if room := process.RaiseDescriptorLimit(c.Network.MaxClients); room < c.Network.MaxClients {
+	if room := process.RaiseDescriptorLimit(c.Network.MaxClients, len(c.Groups)); room < c.Network.MaxClients {
 		log.Warn("The limit on open files lowers maxclients; raise it with ulimit -n or LimitNOFILE", zap.Int("maxclients", room))
 		c.Network.MaxClients = room
 	}

@@ -2,12 +2,16 @@ package process
 
 import "syscall"
 
-// reservedDescriptors are kept from clients, so that a flood of them cannot starve probes, peers and the store.
-const reservedDescriptors = 1024
+// These are kept from clients, so that a flood of them cannot starve probes, peers and the store.
+const (
+	reservedDescriptors = 1024
+	// descriptorsPerGroup covers three nodes.
+	descriptorsPerGroup = 12
+)
 
 // RaiseDescriptorLimit makes room for maxClients if it may, and returns how many clients there is room for.
-func RaiseDescriptorLimit(maxClients int) int {
-	needed := uint64(maxClients) + reservedDescriptors
+func RaiseDescriptorLimit(maxClients, groups int) int {
+	needed := uint64(maxClients + reservedFor(groups))
 	// Go has raised the soft limit to the hard one already. Going past that takes privilege.
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil || limit.Cur >= needed {
@@ -16,9 +20,12 @@ func RaiseDescriptorLimit(maxClients int) int {
 	if syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: needed, Max: max(needed, limit.Max)}) == nil {
 		return maxClients
 	}
-	return clientsWithin(int(limit.Cur), maxClients)
+	return clientsWithin(int(limit.Cur), maxClients, groups)
 }
 
-func clientsWithin(limit, maxClients int) int {
-	return min(maxClients, max(limit-reservedDescriptors, limit/2))
+func reservedFor(groups int) int { return reservedDescriptors + groups*descriptorsPerGroup }
+
+// clientsWithin leaves clients a share even under a limit that is too low for the reserve.
+func clientsWithin(limit, maxClients, groups int) int {
+	return min(maxClients, max(limit-reservedFor(groups), min(limit/2, reservedDescriptors)))
 }

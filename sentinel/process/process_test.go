@@ -164,8 +164,14 @@ func TestAnotherProcesssPIDFileIsNotRemoved(t *testing.T) {
 
 func TestALowDescriptorLimitLeavesRoomForProbes(t *testing.T) {
 	for limit, want := range map[int]int{256: 128, 1024: 512, 4096: 3072, 65536: 10000} {
-		if got := clientsWithin(limit, 10000); got != want {
+		if got := clientsWithin(limit, 10000, 0); got != want {
 			t.Errorf("a limit of %d gives %d clients, want %d", limit, got, want)
 		}
+	}
+}
+
+func TestClientsLeaveAFleetItsDescriptors(t *testing.T) {
+	if got := clientsWithin(16384, 10000, 1000); got != 3360 {
+		t.Errorf("there is room for %d clients, want 3360", got)
 	}
 }
