@@ -118,6 +118,10 @@ func (w *world) checkOrder(c *connection, o failover.Order, sender *failover.Rep
 	r := c.redis
 	fences := !sender.Driving && o.Role == failover.Park
 	releases := !sender.Driving && o.Role == failover.Promote && r.fencedOn == c
+	if fences && r.foreign && sender.Aside {
+		// By the last record that this monitor was given, a restarted master is at that address.
+		w.suffered |= disguise
+	}
 	if o.Role != failover.KeepRole {
 		if r.fencedOn = nil; fences && !r.parked() {
 			r.fencedOn = c
