@@ -36,7 +36,7 @@ func (s *Supervisor) maybeBegin() {
 		if complete {
 			s.refuse(op, c, read)
 		}
-	case staying && c.wait == "":
+	case staying && c.wait == "" && complete:
 		s.keepRestarted(op, c, read)
 	case staying && !complete && !s.lasted(s.agreement.since, surveyTime):
 		// The answers on their way may spare it the parking, which costs its replicas a full sync.
