@@ -1,12 +1,20 @@
 package sim
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
 
+// rareSeeds reach states that come up once in many thousands of schedules.
+var rareSeeds = []uint64{522, 16322, 283031, 331084, 374372, 477474, 880777}
+
 func TestPromisesHoldUnderRandomFaults(t *testing.T) {
-	for seed := uint64(1); seed <= 200; seed++ {
+	seeds := slices.Clone(rareSeeds)
+	for seed := range uint64(200) {
+		seeds = append(seeds, seed+1)
+	}
+	for _, seed := range seeds {
 		if violation := Run(seed, nil).Violation; violation != nil {
 			t.Errorf("%v\nSee: go run ./failover/sim/simulate -seed %d", violation, seed)
 		}
