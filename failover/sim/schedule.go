@@ -308,7 +308,7 @@ func (s *schedule) recoverable() bool {
 	holder, candidate := false, false
 	for _, server := range s.servers {
 		if server.redis != nil && !s.estranged(server) {
-			holder = holder || s.lineage&^server.data == 0 && s.comparable(server) && s.member(server).Missed.ID == ""
+			holder = holder || s.lineage&^server.data == 0 && s.comparable(server) && !s.knownOld(server)
 			candidate = candidate || server.priority != 0
 		}
 	}
