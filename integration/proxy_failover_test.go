@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -169,4 +170,21 @@ func TestProxyOfOneGroupServesOnlyOnceItIsRegistered(t *testing.T) {
 	p.WaitLog("Not serving")
 	harness.Start(c.Monitors[1:]...)
 	harness.Eventually(t, "a write", func() error { return p.Do("SET", "k", "v").Err() })
+}
+
+func TestProxyOutlivesTheMonitorsInItsFile(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t, crashOnly(harness.Options{Nodes: 2}))
+	p := c.StartProxy(withConfig("hold: 60s"))
+	for _, old := range slices.Clone(c.Monitors) {
+		c.RemoveMonitor(old)
+		successor := c.AddMonitor(harness.MonitorOptions{})
+		waitOneCluster(t, c.Monitors...)
+		p.WaitLog(successor.Addr().String())
+	}
+	c.WaitReady()
+	old := c.Master()
+	old.Kill()
+	p.WaitLog("The master of mymaster is " + c.WaitFailover(old).Addr().String())
+	p.LogIn().Expect("SET k v", "+OK")
 }

@@ -53,6 +53,7 @@ func (b *backend) hear(index int, v view) {
 		b.chooseFirstMaster()
 	case v.Epoch > b.epoch, v.Epoch == b.epoch && (v.Master == b.master.addr || b.isMajority(v.agrees)):
 		b.adopt(v)
+		b.discoverMonitors(v.Peers)
 	case v.Master != b.master.addr && v.agrees(before) && v.askedAt-b.warnedAt > warningInterval:
 		b.warnedAt = v.askedAt
 		p.log.Warnf("Ignoring %s, which names %s for %s in epoch %d; the proxy is in epoch %d",
@@ -69,7 +70,7 @@ func (b *backend) isMajority(counts func(view) bool) bool {
 			count++
 		}
 	}
-	return 2*count > len(b.pool.cfg.Sentinels)
+	return 2*count > len(b.pool.file.Sentinels)
 }
 
 func (b *backend) chooseFirstMaster() {

@@ -29,6 +29,7 @@ type pool struct {
 	listener net.Listener
 	cfg      *config.Pool
 	balanced bool
+	discovery
 	// admitting is cfg, for the goroutines that accept. connections counts the clients, and those in a handshake.
 	admitting             atomic.Pointer[config.Pool]
 	connections, rejected atomic.Int64
@@ -115,7 +116,7 @@ func (p *pool) run() error {
 }
 
 func (p *pool) configure(cfg *config.Pool) {
-	p.cfg, p.balanced = cfg, cfg.Balanced()
+	p.file, p.cfg, p.balanced = cfg, p.withDiscovered(cfg), cfg.Balanced()
 	p.follow()
 	for n := range p.nodes {
 		n.backend.rotas = nil

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -9,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/picket-ha/picket/internal/status"
 )
 
 // Lookup is what one monitor says of a group. Real Sentinel gives it too.
@@ -21,6 +24,8 @@ type Lookup struct {
 	Troubled bool
 	// Replicas are those that are not judged down.
 	Replicas []string
+	// Peers are the group's other monitors that are not judged down. There are none if the user may not ask.
+	Peers []status.Addr
 }
 
 // LookUp asks for a group's master and replicas.
@@ -33,8 +38,10 @@ func (c *Client) LookUp(ctx context.Context, group string) (Lookup, error) {
 		after := redis.NewMapStringStringCmd(ctx, "SENTINEL", "MASTER", group)
 		replicas := redis.NewMapStringStringSliceCmd(ctx, "SENTINEL", "REPLICAS", group)
 		pipe := c.redis.Pipeline()
-		_ = pipe.BatchProcess(ctx, before, addr, after, replicas)
-		if _, err := pipe.Exec(ctx); err != nil {
+		peers := redis.NewMapStringStringSliceCmd(ctx, "SENTINEL", "SENTINELS", group)
+		_ = pipe.BatchProcess(ctx, before, addr, after, replicas, peers)
+		_, _ = pipe.Exec(ctx)
+		if err := cmp.Or(before.Err(), addr.Err(), after.Err(), replicas.Err()); err != nil {
 			return Lookup{}, c.explain(err)
 		}
 		master := after.Val()
@@ -52,6 +59,11 @@ func (c *Client) LookUp(ctx context.Context, group string) (Lookup, error) {
 		for _, replica := range replicas.Val() {
 			if !flagged(replica, "s_down") {
 				found.Replicas = append(found.Replicas, net.JoinHostPort(replica["ip"], replica["port"]))
+			}
+		}
+		for _, peer := range peers.Val() {
+			if port, err := strconv.Atoi(peer["port"]); err == nil && !flagged(peer, "s_down", "disconnected") {
+				found.Peers = append(found.Peers, status.Addr{Host: peer["ip"], Port: port})
 			}
 		}
 		return found, nil
