@@ -18,6 +18,9 @@ import (
 // double, which would hide the end of a partition for longer than it lasted.
 const redialEvery = 200 * time.Millisecond
 
+// firstRedial comes sooner, so that one lost SYN does not hold up the verdict on a crash.
+const firstRedial = 20 * time.Millisecond
+
 // ErrHandshake is wrapped by a dial that TLS rejected, on either side.
 var ErrHandshake = errors.New("TLS handshake failed")
 
@@ -77,7 +80,7 @@ func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error
 			}
 		}
 	}
-	ticker := time.NewTicker(redialEvery)
+	ticker := time.NewTicker(firstRedial)
 	defer ticker.Stop()
 	for {
 		if attempts.Load() == 0 || spareDials.Allow() {
@@ -90,6 +93,7 @@ func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-ticker.C:
+			ticker.Reset(redialEvery)
 		}
 	}
 }
