@@ -68,6 +68,9 @@ func (s *Supervisor) approach(r *run) {
 	switch {
 	case !source.info.Master:
 		s.fail(r, source.addr.String()+" is no longer a master")
+	case r.op.Kind == KindSwitchover && source == s.master() && !r.resumed && !s.intact():
+		// It restarted while the operation was being committed, so a replica may have more.
+		s.fail(r, source.addr.String()+" has restarted")
 	case !target.claimed():
 	case !target.info.LinkUp || !caughtUp(target, source, r.lap.offset):
 		s.poll(target, r.lap.began)
