@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,7 +45,12 @@ func TestMonitorWithAFullDiskSaysSoAndRejoins(t *testing.T) {
 
 			disk.Free()
 			waitNoTrouble(t, m)
-			expectPromotions(t, c.Group, 1)
+			// A driver whose disk fills after it has promoted leaves the next to do that again, unannounced.
+			for _, other := range others {
+				if switches := strings.Count(other.Log(), "+switch-master"); switches != 1 {
+					t.Errorf("%s announced %d new masters, want 1", other, switches)
+				}
+			}
 			expectVotes(t, c, m)
 		})
 	}
