@@ -33,11 +33,12 @@ test-all-servers:
 		PICKET_SERVER_DIR=$$dir $(TEST) $(ARGS) ./...; \
 	done
 
+# golangci-lint caches findings with their paths, so a cache shared between checkouts reports another one's files.
 lint: lint-web
 	@files=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \
 		{ [ -z "$$files" ] || { echo "Not formatted by gofmt:" $$files; exit 1; }; }
 	go vet -tags netns,browser ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run
 
 # Needs Node.js and promtool.
 lint-web: $(NODE_MODULES)
