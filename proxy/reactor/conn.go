@@ -6,6 +6,8 @@ import (
 	"net"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/picket-ha/picket/internal/direct"
 )
 
 // sealBytes is how much is encrypted at a time.
@@ -45,7 +47,7 @@ func (l *Loop) Adopt(s *Socket, handler Handler) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.poller.add(fd); err != nil {
+	if err := l.poller.Add(fd); err != nil {
 		_ = unix.Close(fd)
 		return nil, err
 	}
@@ -62,15 +64,15 @@ func (l *Loop) Adopt(s *Socket, handler Handler) (*Conn, error) {
 	return c, nil
 }
 
-func (c *Conn) handle(e event) {
-	if e.writable {
+func (c *Conn) handle(e direct.Event) {
+	if e.Writable {
 		c.write()
 	}
 	switch {
 	case c.closed:
-	case c.ended && e.hungUp:
+	case c.ended && e.HungUp:
 		c.handler.Ended(net.ErrClosed)
-	case !c.ended && (e.readable || e.hungUp):
+	case !c.ended && (e.Readable || e.HungUp):
 		c.read()
 	}
 }
@@ -107,7 +109,7 @@ func (c *Conn) decrypt(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (c *Conn) readSoon() { c.loop.Post(func() { c.handle(event{readable: !c.paused}) }) }
+func (c *Conn) readSoon() { c.loop.Post(func() { c.handle(direct.Event{Readable: !c.paused}) }) }
 
 func (c *Conn) deliver(input []byte) {
 	if c.in.len() > 0 {
@@ -138,7 +140,7 @@ func (c *Conn) Pause(paused bool) {
 }
 
 func (c *Conn) watch() {
-	if err := c.loop.poller.watch(c.fd, !c.paused && !c.ended, c.full); err != nil {
+	if err := c.loop.poller.Watch(c.fd, !c.paused && !c.ended, c.full); err != nil {
 		c.abandon(err)
 	}
 }
@@ -207,7 +209,7 @@ func (c *Conn) writeAll() error {
 			}
 			from = &c.sealed
 		}
-		n, err := rawWrite(c.fd, from.bytes())
+		n, err := direct.Write(c.fd, from.bytes())
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return err
 		}

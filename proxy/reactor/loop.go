@@ -8,21 +8,16 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/picket-ha/picket/internal/direct"
 )
 
 const (
 	scratchBytes = 256 << 10
-	maxEvents    = 512
 	// staleAfter is how long a round may take before the sockets are looked at once more. A request that is
 	// written to a connection whose end has been missed can never be sent again.
 	staleAfter = time.Millisecond
 )
-
-// event is what the kernel reports about one socket.
-type event struct {
-	fd                         int
-	readable, writable, hungUp bool
-}
 
 // Loop runs handlers and posted functions, one at a time. Only Post and After may be called from other goroutines.
 type Loop struct {
@@ -30,7 +25,7 @@ type Loop struct {
 	Now     time.Duration
 	Buffers Buffers
 
-	poller  *poller
+	poller  *direct.Poller
 	conns   []*Conn // by descriptor
 	dirty   []*Conn
 	scratch []byte
@@ -50,14 +45,14 @@ var Epoch = time.Now()
 func New() (*Loop, error) {
 	l := &Loop{scratch: make([]byte, scratchBytes), Now: time.Since(Epoch)}
 	var err error
-	if l.poller, err = newPoller(); err != nil {
+	if l.poller, err = direct.NewPoller(); err != nil {
 		return nil, err
 	}
 	if err := unix.Pipe(l.wake[:]); err != nil {
-		l.poller.close()
+		l.poller.Close()
 		return nil, err
 	}
-	err = errors.Join(unix.SetNonblock(l.wake[0], true), unix.SetNonblock(l.wake[1], true), l.poller.add(l.wake[0]))
+	err = errors.Join(unix.SetNonblock(l.wake[0], true), unix.SetNonblock(l.wake[1], true), l.poller.Add(l.wake[0]))
 	if err != nil {
 		l.release()
 		return nil, err
@@ -85,16 +80,16 @@ func (l *Loop) Run(settle func()) error {
 }
 
 func (l *Loop) poll(block bool) error {
-	events, err := l.poller.wait(block)
+	events, err := l.poller.Wait(block)
 	if err != nil && !errors.Is(err, unix.EINTR) {
 		return err
 	}
 	l.Now = time.Since(Epoch)
 	woken := false
 	for _, e := range events {
-		if e.fd == l.wake[0] {
+		if e.FD == l.wake[0] {
 			woken = true
-		} else if c := l.conns[e.fd]; c != nil {
+		} else if c := l.conns[e.FD]; c != nil {
 			c.handle(e)
 		}
 	}
@@ -151,7 +146,7 @@ func (l *Loop) release() {
 			c.Close()
 		}
 	}
-	l.poller.close()
+	l.poller.Close()
 	_ = unix.Close(l.wake[0])
 	_ = unix.Close(l.wake[1])
 }

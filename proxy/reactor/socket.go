@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/picket-ha/picket/internal/direct"
 )
 
 // Socket is a connection that blocks, as a handshake needs, until a loop adopts it.
@@ -77,7 +79,7 @@ func (t *transport) Write(p []byte) (int, error) {
 }
 
 func readSocket(fd int, p []byte) (int, error) {
-	n, err := rawRead(fd, p)
+	n, err := direct.Read(fd, p)
 	switch {
 	case n > 0:
 		return n, nil

@@ -1,0 +1,9 @@
+package direct
+
+const maxEvents = 512
+
+// Event is what the kernel reports about one socket.
+type Event struct {
+	FD                         int
+	Readable, Writable, HungUp bool
+}

@@ -1,0 +1,76 @@
+package direct
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Read receives from a socket that never blocks.
+func Read(fd int, p []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, p, 0) }
+
+// Write sends on a socket that never blocks.
+func Write(fd int, p []byte) (int, error) {
+	return transfer(unix.SYS_SENDTO, fd, p, unix.MSG_NOSIGNAL)
+}
+
+// transfer also skips the kernel's file layer.
+func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+// Poller tells which of many sockets are ready.
+type Poller struct {
+	fd     int
+	raw    [maxEvents]unix.EpollEvent
+	events [maxEvents]Event
+}
+
+// NewPoller returns one that watches nothing yet.
+func NewPoller() (*Poller, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	return &Poller{fd: fd}, err
+}
+
+// Close leaves the sockets open.
+func (p *Poller) Close() { _ = unix.Close(p.fd) }
+
+// Add watches a socket for input, until it is closed.
+func (p *Poller) Add(fd int) error {
+	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
+}
+
+// Watch changes what an added socket is watched for.
+func (p *Poller) Watch(fd int, read, write bool) error {
+	e := unix.EpollEvent{Fd: int32(fd)}
+	if read {
+		e.Events |= unix.EPOLLIN
+	}
+	if write {
+		e.Events |= unix.EPOLLOUT
+	}
+	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, fd, &e)
+}
+
+// Wait returns events that are valid until the next call.
+func (p *Poller) Wait(block bool) ([]Event, error) {
+	timeout := 0
+	if block {
+		timeout = -1
+	}
+	n, err := unix.EpollWait(p.fd, p.raw[:], timeout)
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range p.raw[:n] {
+		p.events[i] = Event{
+			FD: int(e.Fd), Readable: e.Events&unix.EPOLLIN != 0, Writable: e.Events&unix.EPOLLOUT != 0,
+			HungUp: e.Events&(unix.EPOLLHUP|unix.EPOLLERR) != 0,
+		}
+	}
+	return p.events[:n], nil
+}
