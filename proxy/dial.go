@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/picket-ha/picket/internal/resp"
@@ -36,17 +35,9 @@ type blockingLink struct {
 func dial(ctx context.Context, cfg *config.Pool, addr string, as profile, identify bool) (*blockingLink, error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(cfg.Timeout, dialTimeout))
 	defer cancel()
-	network, secure := "tcp", cfg.ServerTLS
-	if strings.HasPrefix(addr, "/") {
-		network = "unix"
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	conn, secure, err := cfg.DialServer(ctx, addr)
 	if err != nil {
 		return nil, err
-	}
-	if secure != nil && secure.ServerName == "" {
-		secure = secure.Clone()
-		secure.ServerName, _, _ = net.SplitHostPort(addr)
 	}
 	s := &blockingLink{socket: reactor.NewSocket(conn, tls.Client, secure)}
 	s.reader = resp.NewReader(s.socket)

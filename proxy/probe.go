@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -57,10 +58,7 @@ func (s *blockingLink) survey() (survey, error) {
 		if took := time.Since(began); latency == 0 || took < latency {
 			latency = took
 		}
-		for line := range strings.Lines(string(resp.Text(reply))) {
-			name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-			fields[name] = value
-		}
+		maps.Copy(fields, resp.InfoFields(reply))
 	}
 	offset, _ := strconv.ParseInt(fields["master_repl_offset"], 10, 64)
 	return survey{

@@ -77,17 +77,15 @@ func (d dialer) dial(ctx context.Context, group string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	network, plain := "tcp", &net.Dialer{Timeout: replyTimeout}
-	if strings.HasPrefix(addr, "/") {
-		network = "unix"
-	}
-	dial := plain.DialContext
-	if d.pool.ServerTLS != nil {
-		dial = (&tls.Dialer{NetDialer: plain, Config: d.pool.ServerTLS}).DialContext
-	}
-	socket, err := dial(ctx, network, addr)
+	dialling, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	plain, secure, err := d.pool.DialServer(dialling, addr)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", group, err)
+	}
+	socket := plain
+	if secure != nil {
+		socket = tls.Client(plain, secure) // the first round shakes hands
 	}
 	c := &conn{socket: socket, group: group, replicas: d.replicas[group], release: context.AfterFunc(ctx, func() { socket.Close() })}
 	if d.pool.RedisUser != "" {
@@ -234,13 +232,7 @@ type info map[string]string
 
 func (c *conn) info() (info, error) {
 	reply, err := c.do("INFO")
-	fields := info{}
-	for line := range strings.Lines(string(resp.Text(reply))) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			fields[name] = value
-		}
-	}
-	return fields, err
+	return resp.InfoFields(reply), err
 }
 
 // number is 0 for a field that is missing.
