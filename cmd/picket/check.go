@@ -10,6 +10,7 @@ import (
 	"github.com/picket-ha/picket/sentinel/api"
 	"github.com/picket-ha/picket/sentinel/certs"
 	"github.com/picket-ha/picket/sentinel/config"
+	"github.com/picket-ha/picket/sentinel/process"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -47,6 +48,9 @@ func load(args []string, stdin io.Reader) (*config.Store, *certs.Certs, error) {
 	}
 	c := &store.Config
 	if err := checkAccess(c); err != nil {
+		return nil, nil, err
+	}
+	if err := process.CheckEndpoints(process.MonitorEndpoints(c)); err != nil {
 		return nil, nil, err
 	}
 	if c.Network.TLSPort == 0 && !c.TLS.Replication {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -86,8 +87,20 @@ func runProxy(ctx context.Context, path, httpAddr string, log *zap.Logger) error
 	}
 }
 
-func applyProxyFile(running *proxy.Proxy, path string, log *zap.Logger) error {
+func loadPools(path string) ([]*pools.Pool, error) {
 	configs, err := pools.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	var endpoints []process.Endpoint
+	for _, cfg := range configs {
+		endpoints = append(endpoints, process.Endpoint{Setting: "pool " + strconv.Quote(cfg.Name), Network: cfg.Listen.Network, Address: cfg.Listen.Address})
+	}
+	return configs, process.CheckEndpoints(endpoints)
+}
+
+func applyProxyFile(running *proxy.Proxy, path string, log *zap.Logger) error {
+	configs, err := loadPools(path)
 	if err != nil {
 		return err
 	}
@@ -124,7 +137,7 @@ func checkProxyFile(p printer, args []string) error {
 	if len(args) > 1 {
 		return usagef("a proxy's file takes no directives")
 	}
-	configs, err := pools.Load(args[0])
+	configs, err := loadPools(args[0])
 	if err != nil {
 		return err
 	}

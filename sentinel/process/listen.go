@@ -80,12 +80,8 @@ func listenTCP(ctx context.Context, n config.Network, port int) ([]net.Listener,
 	settings.SetMultipathTCP(false)
 	var listeners []net.Listener
 	for _, bind := range n.Bind {
-		host, optional := strings.CutPrefix(bind, "-")
-		network := "tcp4"
-		if strings.Contains(host, ":") {
-			network = "tcp6"
-		}
-		l, err := settings.Listen(ctx, network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)))
+		network, address, optional := bindAddress(bind, port)
+		l, err := settings.Listen(ctx, network, address)
 		switch {
 		case err == nil:
 			listeners = append(listeners, l)
@@ -96,6 +92,14 @@ func listenTCP(ctx context.Context, n config.Network, port int) ([]net.Listener,
 		}
 	}
 	return listeners, nil
+}
+
+func bindAddress(bind string, port int) (network, address string, optional bool) {
+	host, optional := strings.CutPrefix(bind, "-")
+	if network = "tcp4"; strings.Contains(host, ":") {
+		network = "tcp6"
+	}
+	return network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)), optional
 }
 
 // listenUnix also returns the listener if only its permissions failed.
