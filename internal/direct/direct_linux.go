@@ -1,12 +1,12 @@
 package direct
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
 	"sync"
 	"syscall"
-	"unsafe"
 )
 
 // Wrap returns a connection that behaves as conn does. It leaves all but plain TCP as it is.
@@ -19,37 +19,51 @@ func Wrap(conn net.Conn) net.Conn {
 	if err != nil {
 		return conn
 	}
-	c := &directConn{TCPConn: tcp, raw: raw, reading: call{number: syscall.SYS_READ}, writing: call{number: syscall.SYS_WRITE}}
-	c.reading.try, c.writing.try = c.reading.attempt, c.writing.attempt
+	c := &directConn{TCPConn: tcp}
+	c.stream = newStream(c, raw)
 	return c
 }
 
 type directConn struct {
 	*net.TCPConn
+	*stream
+}
+
+func (c *directConn) Read(buffer []byte) (int, error) { return c.read(buffer) }
+func (c *directConn) Write(bytes []byte) (int, error) { return c.write(bytes) }
+
+// stream makes the calls itself, and leaves only the waiting to Go's poller.
+type stream struct {
+	conn             net.Conn
 	raw              syscall.RawConn
 	reading, writing call
+}
+
+func newStream(conn net.Conn, raw syscall.RawConn) *stream {
+	s := &stream{conn: conn, raw: raw, reading: call{move: Read}, writing: call{move: Write}}
+	s.reading.try, s.writing.try = s.reading.attempt, s.writing.attempt
+	return s
 }
 
 // call holds the arguments and results of a system call, so that making one allocates nothing.
 type call struct {
 	sync.Mutex
-	number uintptr
-	try    func(fd uintptr) (done bool)
-	bytes  []byte
-	moved  int
-	errno  syscall.Errno
+	move  func(fd int, bytes []byte) (int, error)
+	try   func(fd uintptr) (done bool)
+	bytes []byte
+	moved int
+	err   error
 }
 
 func (c *call) attempt(fd uintptr) (done bool) {
 	for {
-		moved, _, errno := syscall.RawSyscall(c.number, fd, uintptr(unsafe.Pointer(&c.bytes[0])), uintptr(len(c.bytes)))
-		if c.moved, c.errno = int(moved), errno; errno != syscall.EINTR {
-			return errno != syscall.EAGAIN
+		if c.moved, c.err = c.move(int(fd), c.bytes); !errors.Is(c.err, syscall.EINTR) {
+			return !errors.Is(c.err, syscall.EAGAIN)
 		}
 	}
 }
 
-func (c *directConn) Read(buffer []byte) (int, error) {
+func (c *stream) read(buffer []byte) (int, error) {
 	if len(buffer) == 0 {
 		return 0, nil
 	}
@@ -63,7 +77,7 @@ func (c *directConn) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (c *directConn) Write(bytes []byte) (written int, err error) {
+func (c *stream) write(bytes []byte) (written int, err error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	for written < len(bytes) {
@@ -76,13 +90,13 @@ func (c *directConn) Write(bytes []byte) (written int, err error) {
 	return written, nil
 }
 
-func (c *directConn) finish(made *call, name string, waitErr error) (int, error) {
+func (c *stream) finish(made *call, name string, waitErr error) (int, error) {
 	made.bytes = nil
 	switch {
 	case waitErr != nil:
 		return 0, waitErr
-	case made.errno != 0:
-		return 0, &net.OpError{Op: name, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: os.NewSyscallError(name, made.errno)}
+	case made.err != nil:
+		return 0, &net.OpError{Op: name, Net: "tcp", Source: c.conn.LocalAddr(), Addr: c.conn.RemoteAddr(), Err: os.NewSyscallError(name, made.err)}
 	}
 	return made.moved, nil
 }

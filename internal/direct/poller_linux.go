@@ -44,6 +44,8 @@ func (p *Poller) Add(fd int) error {
 	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
 }
 
+func (p *Poller) remove(fd int) { _ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, fd, nil) }
+
 // Watch changes what an added socket is watched for.
 func (p *Poller) Watch(fd int, read, write bool) error {
 	e := unix.EpollEvent{Fd: int32(fd)}
@@ -58,11 +60,16 @@ func (p *Poller) Watch(fd int, read, write bool) error {
 
 // Wait returns events that are valid until the next call.
 func (p *Poller) Wait(block bool) ([]Event, error) {
-	timeout := 0
 	if block {
-		timeout = -1
+		return p.wait(forever)
 	}
-	n, err := unix.EpollWait(p.fd, p.raw[:], timeout)
+	return p.wait(0)
+}
+
+const forever = -1
+
+func (p *Poller) wait(milliseconds int) ([]Event, error) {
+	n, err := unix.EpollWait(p.fd, p.raw[:], milliseconds)
 	if err != nil {
 		return nil, err
 	}

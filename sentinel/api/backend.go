@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"time"
 
 	"github.com/picket-ha/picket/internal/status"
 )
@@ -19,13 +20,15 @@ type Backend interface {
 	// Group and Groups return snapshots. Groups is sorted by name.
 	Group(name string) (*status.Group, bool)
 	Groups() []*status.Group
-	// MasterAddr is the lookup that clients wait for; it takes no lock while the monitor is current.
-	// It fails with ErrNoSuchGroup, or like Current.
+	// MasterAddrNow is the lookup that clients wait for, and never waits itself. It fails with
+	// ErrNoSuchGroup, or with ErrStale if the monitor may be behind on the group.
+	// It takes what Stalled has returned since the request arrived.
+	MasterAddrNow(name string, stalled time.Duration) (status.Addr, error)
+	// Stalled is the time that the process has lost. An answer from before a loss may be out of date.
+	Stalled() time.Duration
+	// MasterAddr and Current wait briefly for a monitor that may be behind, before they fail likewise.
 	MasterAddr(name string) (status.Addr, error)
-	// Current waits briefly for a monitor that may be behind on the group, then fails with ErrStale.
 	Current(name string) error
-	// IsCurrent reports whether Current would succeed at once. It never waits.
-	IsCurrent(name string) bool
 	Status() status.Monitor
 	Cluster() status.Cluster
 

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/picket-ha/picket/internal/direct"
 	"github.com/picket-ha/picket/internal/resp"
 	"github.com/picket-ha/picket/sentinel/acl"
 )
@@ -30,7 +31,8 @@ var (
 	loginLimits   = resp.Limits{Words: 10, WordBytes: 16 << 10, RequestBytes: 64 << 10, Unauthenticated: true}
 )
 
-// client is one connection. One goroutine reads and answers its requests.
+// client is one connection. One goroutine reads and answers its requests. Clients share that goroutine while
+// they send only quick commands: whatever may take time must call prepareToWait first.
 type client struct {
 	server      *Server
 	conn        net.Conn
@@ -42,6 +44,7 @@ type client struct {
 	words         wordCache
 	recent        recentCommand
 	authenticated bool
+	screened      bool
 	closing       bool
 	replies       replyMode
 	commandsRun   int64
@@ -50,6 +53,9 @@ type client struct {
 	// So no event can overtake a reply that was made before it.
 	turn sync.Mutex
 	out  *resp.Writer
+	// stalled is the backend's, for the lookups of a batch. It is forgotten wherever time may pass.
+	stalled      time.Duration
+	knowsStalled bool
 
 	user        atomic.Pointer[acl.User]
 	lastCommand atomic.Pointer[command]
@@ -73,11 +79,15 @@ func newClient(s *Server, conn net.Conn) *client {
 	return c
 }
 
+// serve returns when the connection has ended, or has nothing to say for now to a goroutine that it shares.
 func (c *client) serve() {
 	in := resp.NewReader(c)
 	defer in.Release()
 	c.takeTurn()
-	c.converse(in)
+	if resting := c.converse(in); resting {
+		_ = c.endTurn() // the replies have gone out already
+		return
+	}
 	c.server.counters.commands.Add(c.commandsRun)
 	c.server.hub.unsubscribeAll(c)
 	_ = c.endTurn() // a failed write kills the connection
@@ -92,30 +102,44 @@ func (c *client) serve() {
 	c.kill()
 }
 
-// converse answers requests until the connection ends, has to end, or becomes a peer's.
-func (c *client) converse(in *resp.Reader) {
-	if c.server.options.ProtectedMode && c.server.users.Default().Open() && isRemote(c.conn.RemoteAddr()) {
+// converse answers requests until the connection ends, has to end, becomes a peer's, or can rest.
+func (c *client) converse(in *resp.Reader) (resting bool) {
+	if !c.screened && c.server.options.ProtectedMode && c.server.users.Default().Open() && isRemote(c.conn.RemoteAddr()) {
 		c.turnAway(errProtectedMode)
 	}
+	c.screened = true
 	for !c.closing && !c.isPeer.Load() {
 		limits := requestLimits
 		if c.needsLogin() {
 			limits = loginLimits
 		}
 		request, err := in.Read(limits)
-		if err != nil {
+		switch {
+		case err == nil:
+		case !errors.Is(err, direct.ErrNoInput):
 			c.explain(err)
-			return
+			return false
+		case len(in.Buffered()) == 0:
+			return true
+		default: // the reader must be kept for the rest of the request
+			c.prepareToWait()
+			continue
 		}
 		if c.killed.Load() {
-			return
+			return false
 		}
 		c.execute(c.words.strings(request))
 		c.words.trim()
 		if c.out.Len() >= flushBytes && c.flush() != nil {
-			return
+			return false
 		}
 	}
+	return false
+}
+
+func (c *client) prepareToWait() {
+	direct.Leave(c.conn)
+	c.knowsStalled = false
 }
 
 // explain tells the client why no more is read from it, if that is not plain.
@@ -158,8 +182,10 @@ func (c *client) Read(buffer []byte) (int, error) {
 		}
 	}
 	n, err := c.conn.Read(buffer)
-	c.server.counters.bytesIn.Add(int64(n))
-	c.lastActive.Store(int64(time.Since(c.created)))
+	if n > 0 {
+		c.server.counters.bytesIn.Add(int64(n))
+		c.lastActive.Store(int64(time.Since(c.created)))
+	}
 	return n, err
 }
 
@@ -189,7 +215,7 @@ func (c *client) endTurn() error {
 
 // flush sends what has been written. A client that cannot take it is killed.
 func (c *client) flush() error {
-	if c.out.Len() == 0 {
+	if c.knowsStalled = false; c.out.Len() == 0 {
 		return nil
 	}
 	// A timer costs more than a lookup does, and a small write that stalls holds next to nothing.

@@ -48,6 +48,8 @@ const (
 	neverSilent
 	// steers marks the PICKET subcommands that change something. Whoever hides SENTINEL means to hide these too.
 	steers
+	// quick commands never wait, and have short replies. Other clients may be waiting for the same goroutine.
+	quick
 )
 
 func (cmd *command) is(t trait) bool { return cmd.traits&t != 0 }

@@ -36,6 +36,9 @@ func (c *client) execute(words []string) {
 	}
 	start = c.out.Len()
 	if err == nil {
+		if !cmd.is(quick) {
+			c.prepareToWait()
+		}
 		c.commandsRun++
 		err = cmd.run(c, args)
 	}

@@ -84,6 +84,13 @@ func (b *fakeBackend) MasterAddr(name string) (status.Addr, error) {
 	return b.byName[name].Master.Addr, nil
 }
 
+func (b *fakeBackend) MasterAddrNow(name string, _ time.Duration) (status.Addr, error) {
+	if b.stale[name] {
+		return status.Addr{}, ErrStale
+	}
+	return b.MasterAddr(name)
+}
+
 func (b *fakeBackend) AskVote(master status.Addr, epoch uint64, candidate string) VoteReply {
 	if candidate == "*" {
 		return VoteReply{Down: master.Port == 6379}
@@ -97,9 +104,9 @@ func (b *fakeBackend) ServePeer(conn net.Conn) {
 	_ = conn.Close()
 }
 
+func (b *fakeBackend) Stalled() time.Duration          { return 0 }
 func (b *fakeBackend) MyID() string                    { return "me" }
 func (b *fakeBackend) Groups() []*status.Group         { return b.groups }
-func (b *fakeBackend) IsCurrent(name string) bool      { return !b.stale[name] }
 func (b *fakeBackend) Status() status.Monitor          { return status.Monitor{ID: "me"} }
 func (b *fakeBackend) Cluster() status.Cluster         { return status.Cluster{ID: "c1", Majority: true} }
 func (b *fakeBackend) Timers() []Setting               { return []Setting{{"info-period", "10000"}} }

@@ -8,12 +8,17 @@ import (
 )
 
 func (c *client) masterAddr(args []string) error {
-	addr, err := c.server.backend.MasterAddr(args[0])
+	if !c.knowsStalled {
+		c.stalled, c.knowsStalled = c.server.backend.Stalled(), true
+	}
+	addr, err := c.server.backend.MasterAddrNow(args[0], c.stalled)
+	if err != nil && errors.Is(err, ErrStale) {
+		c.prepareToWait()
+		addr, err = c.server.backend.MasterAddr(args[0])
+	}
 	switch {
 	case err == nil:
-		c.out.Array(2)
-		c.out.Bulk(addr.Host)
-		c.out.BulkInt(int64(addr.Port))
+		c.out.Address(addr.Host, uint16(addr.Port))
 	case errors.Is(err, ErrNoSuchGroup):
 		c.out.NullArray()
 	default:
@@ -69,9 +74,9 @@ func (c *client) masters([]string) error {
 
 // currentAmong takes new snapshots, since one from before the check may name a former master.
 func currentAmong(backend Backend, groups []*status.Group) []*status.Group {
-	current := make([]*status.Group, 0, len(groups))
+	current, stalled := make([]*status.Group, 0, len(groups)), backend.Stalled()
 	for _, group := range groups {
-		if !backend.IsCurrent(group.Name) {
+		if _, err := backend.MasterAddrNow(group.Name, stalled); err != nil {
 			continue
 		}
 		if fresh, ok := backend.Group(group.Name); ok {

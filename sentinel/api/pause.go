@@ -44,6 +44,7 @@ func (p *pause) lift() {
 }
 
 func (c *client) sitOutPause() error {
+	c.prepareToWait()
 	pause := &c.server.pause
 	for period := pause.current.Load(); period != nil; period = pause.current.Load() {
 		_ = c.endTurn() // a failed write kills the connection

@@ -27,9 +27,9 @@ type roster struct {
 	closed  bool
 }
 
-// add starts serving c. It returns a connection that has to go: c itself if the roster is closed, or the
+// add lists c. It returns a connection that has to go: c itself if the roster is closed, or the
 // oldest in a full reserve. Making room thus means that silent connections cannot keep a peer out.
-func (r *roster) add(c *client, goroutines *sync.WaitGroup) (evicted *client) {
+func (r *roster) add(c *client) (evicted *client) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
@@ -44,9 +44,17 @@ func (r *roster) add(c *client, goroutines *sync.WaitGroup) (evicted *client) {
 		r.reserve = append(r.reserve, c)
 	}
 	r.byID[c.id] = c
-	// Under the lock, so that no goroutine starts once Close has begun to wait.
-	goroutines.Go(c.serve)
 	return evicted
+}
+
+// enlist counts the caller among the goroutines, unless Close may have begun to wait for them.
+func (r *roster) enlist(goroutines *sync.WaitGroup) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		goroutines.Add(1)
+	}
+	return !r.closed
 }
 
 // makePeer stops counting c as a client. It fails if c is gone or there are too many peers.

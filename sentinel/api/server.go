@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -21,10 +20,7 @@ import (
 // RedisVersion is the Sentinel release whose behaviour the API follows. INFO and HELLO report it.
 const RedisVersion = "8.8.0"
 
-const (
-	defaultMaxClients = 10000
-	acceptRetryDelay  = 50 * time.Millisecond
-)
+const defaultMaxClients = 10000
 
 // Options configure a Server. Backend and Users are required.
 type Options struct {
@@ -101,37 +97,26 @@ func New(options Options) (*Server, error) {
 	return s, nil
 }
 
-// Serve accepts clients until the server or the listener is closed. It closes the listener,
-// and returns nil if the server was closed.
+// Serve takes over a listener, and accepts clients until the server is closed. Then it returns nil.
 func (s *Server) Serve(listener net.Listener) error {
-	defer func() { _ = listener.Close() }()
-	defer context.AfterFunc(s.ctx, func() { _ = listener.Close() })()
-	for failing := false; ; {
-		conn, err := listener.Accept()
-		switch {
-		case err == nil:
-			failing = false
-			s.admit(conn)
-		case s.ctx.Err() != nil:
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return err
-		default: // such as running out of descriptors, which passes
-			if !failing {
-				s.log.Warn("Cannot accept connections", zap.Error(err))
-			}
-			failing = true
-			time.Sleep(acceptRetryDelay)
-		}
+	if !s.clients.enlist(&s.goroutines) {
+		_ = listener.Close()
+		return nil
 	}
+	defer s.goroutines.Done()
+	return direct.Service{
+		Admit: s.admit, Go: s.goroutines.Go,
+		AcceptFailed: func(err error) { s.log.Warn("Cannot accept connections", zap.Error(err)) },
+	}.Serve(s.ctx, listener)
 }
 
-func (s *Server) admit(conn net.Conn) {
-	c := newClient(s, direct.Wrap(conn))
-	if evicted := s.clients.add(c, &s.goroutines); evicted != nil {
+func (s *Server) admit(conn net.Conn) (serve func()) {
+	c := newClient(s, conn)
+	if evicted := s.clients.add(c); evicted != nil {
 		s.counters.rejected.Add(1)
 		evicted.kill()
 	}
+	return c.serve
 }
 
 // Close ends every Serve, cuts every connection, peers' too, and waits for running commands.

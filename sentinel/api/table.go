@@ -26,11 +26,11 @@ const subscribing = whileSubscribed | neverSilent
 
 func commandTable() []*command {
 	return []*command{
-		{name: "ping", arity: -1, class: classPing, run: (*client).ping, group: "connection", traits: whileSubscribed,
+		{name: "ping", arity: -1, class: classPing, run: (*client).ping, group: "connection", traits: whileSubscribed | quick,
 			summary: "Checks that the monitor answers."},
-		{name: "auth", arity: -2, class: classLogin, run: (*client).auth, group: "connection", traits: beforeLogin | handshake,
+		{name: "auth", arity: -2, class: classLogin, run: (*client).auth, group: "connection", traits: beforeLogin | handshake | quick,
 			summary: "Logs in."},
-		{name: "hello", arity: -1, class: classLogin, run: (*client).hello, group: "connection", traits: beforeLogin | handshake,
+		{name: "hello", arity: -1, class: classLogin, run: (*client).hello, group: "connection", traits: beforeLogin | handshake | quick,
 			summary: "Chooses the protocol, and may log in and name the connection."},
 		{name: "quit", arity: -1, class: classLogin, run: (*client).quit, group: "connection", traits: beforeLogin | whileSubscribed,
 			summary: "Closes the connection."},
@@ -65,7 +65,7 @@ func commandTable() []*command {
 
 func sentinelTable() []*command {
 	return []*command{
-		{name: "get-master-addr-by-name", arity: 3, class: classSentinel, run: (*client).masterAddr,
+		{name: "get-master-addr-by-name", arity: 3, class: classSentinel, run: (*client).masterAddr, traits: quick,
 			usage: "<name>", summary: "Returns the address of a group's master."},
 		{name: "master", arity: 3, class: classSentinel, run: (*client).master,
 			usage: "<name>", summary: "Describes a group's master."},
@@ -163,9 +163,9 @@ func clientTable() []*command {
 		{name: "info", arity: 2, class: classConnection, run: (*client).clientInfo, summary: "Describes this connection."},
 		{name: "getname", arity: 2, class: classConnection, run: (*client).getName,
 			summary: "Returns this connection's name."},
-		{name: "setname", arity: 3, class: classConnection, run: (*client).setName,
+		{name: "setname", arity: 3, class: classConnection, run: (*client).setName, traits: quick,
 			usage: "<name>", summary: "Names this connection."},
-		{name: "setinfo", arity: 4, class: classConnection, run: (*client).setInfo,
+		{name: "setinfo", arity: 4, class: classConnection, run: (*client).setInfo, traits: quick,
 			usage: "(LIB-NAME|LIB-VER) <value>", summary: "Records the client's library."},
 		{name: "reply", arity: 3, class: classConnection, run: (*client).setReplyMode, traits: neverSilent,
 			usage: "(ON|OFF|SKIP)", summary: "Turns replies on or off."},
