@@ -11,13 +11,15 @@ const (
 	// A crowd is this many open connections that have had a turn within one period.
 	crowdSize   = 32
 	crowdPeriod = 5 * time.Millisecond
+	// fullRound is how many ready connections show that there is no time for a nap.
+	fullRound = 8
 	// napLength is stretched by the kernel's timer slack, to about 0.1 ms.
 	napLength = 50 * time.Microsecond
 )
 
-// crowd tells when a loop that has run out of work should nap, and not wait for the next request. To be woken for
-// each request costs both sides more than the answer does. A few clients would only be held up by a nap; of a
-// crowd, most are busy meanwhile.
+// crowd tells when a loop with little to do should nap, and let requests gather. To be woken for each one costs
+// both sides more than the answer does. A few clients would only be held up by a nap; of a crowd, most are busy
+// meanwhile.
 type crowd struct {
 	period, count int
 	periodEnd     time.Time

@@ -22,8 +22,8 @@ type loop struct {
 	ended    chan error
 
 	// pending is the rest of this round, and accepts how many more connections it may take in.
-	pending []Event
-	accepts int
+	pending            []Event
+	roundSize, accepts int
 	// failing lasts until a connection is accepted. The listener is not watched until retryAt, if that is set.
 	failing bool
 	retryAt time.Time
@@ -106,19 +106,16 @@ func (l *loop) beginRound() (err error) {
 	now, timeout := time.Now(), forever
 	if !l.retryAt.IsZero() {
 		if timeout = int(acceptRetryDelay.Milliseconds()); now.After(l.retryAt) {
-			l.retryAt, err = time.Time{}, l.poller.Watch(l.listener, true, false)
+			l.retryAt = time.Time{}
+			return l.poller.Watch(l.listener, true, false)
 		}
 	}
-	if err == nil && l.crowd.present(now) {
-		if l.pending, err = l.poller.wait(0); err == nil && len(l.pending) == 0 {
-			nap()
-		}
+	if l.crowd.present(now) && l.roundSize < fullRound {
+		nap()
 	}
-	if err == nil && len(l.pending) == 0 {
-		l.pending, err = l.poller.wait(timeout)
-	}
+	l.pending, err = l.poller.wait(timeout)
 	// New connections get as many turns as the others, so that neither kind can keep the other waiting.
-	l.accepts = len(l.pending)
+	l.roundSize, l.accepts = len(l.pending), len(l.pending)
 	return err
 }
 

@@ -89,6 +89,7 @@ func (c *client) serve() {
 		return
 	}
 	c.server.counters.commands.Add(c.commandsRun)
+	c.words = nil
 	c.server.hub.unsubscribeAll(c)
 	_ = c.endTurn() // a failed write kills the connection
 	if c.isPeer.Load() {
@@ -129,7 +130,6 @@ func (c *client) converse(in *resp.Reader) (resting bool) {
 			return false
 		}
 		c.execute(c.words.strings(request))
-		c.words.trim()
 		if c.out.Len() >= flushBytes && c.flush() != nil {
 			return false
 		}
@@ -172,6 +172,7 @@ func (c *client) needsLogin() bool { return !c.authenticated && !c.server.users.
 func (c *client) Read(buffer []byte) (int, error) {
 	c.server.counters.commands.Add(c.commandsRun)
 	c.commandsRun = 0
+	c.words.trim()
 	defer c.takeTurn()
 	if err := c.endTurn(); err != nil {
 		return 0, err

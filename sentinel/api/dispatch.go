@@ -171,10 +171,10 @@ func (w *wordCache) strings(request [][]byte) []string {
 func (w *wordCache) trim() {
 	const keptWords, keptBytes = 16, 1024
 	size := 0
-	for _, word := range *w {
+	for _, word := range (*w)[:cap(*w)] {
 		size += len(word)
 	}
-	if len(*w) > keptWords || size > keptBytes {
+	if cap(*w) > keptWords || size > keptBytes {
 		*w = nil
 	}
 }
