@@ -1,6 +1,7 @@
 package api
 
 import (
+	"slices"
 	"sync"
 
 	"go.uber.org/zap"
@@ -15,6 +16,8 @@ const (
 	messageOverhead = 32
 	// maxPatterns bounds the work of matching one event.
 	maxPatterns = 4096
+	// chainLength is how many deliveries start one another. Chains run side by side.
+	chainLength = 32
 )
 
 // topicKind tells subscriptions by name from those by pattern.
@@ -52,10 +55,13 @@ func newHub() hub {
 func (s *Server) Publish(channel, payload string) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
+	var due []*client
 	send := func(kind topicKind, topic string, subscribers map[*client]struct{}) {
 		m := &message{kind: kind, topic: topic, channel: channel, payload: payload}
 		for c := range subscribers {
-			c.enqueue(m)
+			if c.enqueue(m) {
+				due = append(due, c)
+			}
 		}
 	}
 	send(channels, channel, s.hub.subscribers[channels][channel])
@@ -63,6 +69,20 @@ func (s *Server) Publish(channel, payload string) {
 		if glob.Match(pattern, channel) {
 			send(patterns, pattern, subscribers)
 		}
+	}
+	for chain := range slices.Chunk(due, chainLength) {
+		s.deliverEach(chain)
+	}
+}
+
+// deliverEach has each delivery start the next before it may block. Started all at once, thousands would each
+// need a new stack, and would hold up every goroutine behind them.
+func (s *Server) deliverEach(due []*client) {
+	if len(due) > 0 {
+		s.goroutines.Go(func() {
+			s.deliverEach(due[1:])
+			due[0].deliver()
+		})
 	}
 }
 
@@ -138,8 +158,9 @@ type inbox struct {
 	overflowed bool
 }
 
-// enqueue needs the hub's lock. That keeps the client's own goroutine alive, so Close waits for those started here.
-func (c *client) enqueue(m *message) {
+// enqueue reports whether a delivery must be started. It needs the hub's lock, which keeps the client's own
+// goroutine alive, so that Close waits for those that are started under it.
+func (c *client) enqueue(m *message) (due bool) {
 	box := &c.inbox
 	box.mu.Lock()
 	defer box.mu.Unlock()
@@ -151,11 +172,9 @@ func (c *client) enqueue(m *message) {
 		c.server.goroutines.Go(c.dropSlowSubscriber)
 	default:
 		box.messages = append(box.messages, m)
-		if !box.delivering {
-			box.delivering = true
-			c.server.goroutines.Go(c.deliver)
-		}
+		due, box.delivering = !box.delivering, true
 	}
+	return due
 }
 
 func (c *client) dropSlowSubscriber() {

@@ -33,6 +33,19 @@ func TestSubscribersGetEventsInTheirProtocol(t *testing.T) {
 	eventually(t, "no topic is left", func() bool { return server.hub.counts() == [2]int{} })
 }
 
+func TestEveryOneOfManySubscribersGetsEventsInOrder(t *testing.T) {
+	server := start(t, Options{})
+	subscribers := make([]*testClient, 2*chainLength+1)
+	for i := range subscribers {
+		subscribers[i] = server.dial().converse("subscribe a => …")
+	}
+	server.Publish("a", "1")
+	server.Publish("a", "2")
+	for _, c := range subscribers {
+		c.expect("*[message a 1]", "*[message a 2]")
+	}
+}
+
 func TestNoEventArrivesOutsideItsSubscription(t *testing.T) {
 	server := start(t, Options{})
 	c := server.dial()
