@@ -3,7 +3,7 @@ package reactor
 import "math/bits"
 
 const (
-	smallestClass = 9  // 512 bytes
+	smallestClass = 6  // 64 bytes
 	largestClass  = 22 // 4 MiB
 	// spareBytes bounds what is kept for later.
 	spareBytes = 32 << 20

@@ -10,8 +10,12 @@ import (
 	"github.com/picket-ha/picket/internal/direct"
 )
 
-// sealBytes is how much is encrypted at a time.
-const sealBytes = 64 << 10
+const (
+	// sealBytes is how much is encrypted at a time.
+	sealBytes = 64 << 10
+	// largeBytes of output are worth a system call of their own, which saves copying them.
+	largeBytes = 32 << 10
+)
 
 // Handler is told what happens on a connection.
 type Handler interface {
@@ -81,12 +85,12 @@ func (c *Conn) read() {
 	var n int
 	var err error
 	if c.tls == nil {
-		n, err = readSocket(c.fd, c.loop.scratch)
+		n, err = readSocket(c.fd, c.loop.scratch[readBytes:])
 	} else {
-		n, err = c.decrypt(c.loop.scratch)
+		n, err = c.decrypt(c.loop.scratch[readBytes:])
 	}
 	if n > 0 {
-		c.deliver(c.loop.scratch[:n])
+		c.deliver(n)
 	}
 	if err != nil && !errors.Is(err, errNoInput) && !c.closed {
 		c.ended = true
@@ -111,11 +115,19 @@ func (c *Conn) decrypt(p []byte) (n int, err error) {
 
 func (c *Conn) readSoon() { c.loop.Post(func() { c.handle(direct.Event{Readable: !c.paused}) }) }
 
-func (c *Conn) deliver(input []byte) {
-	if c.in.len() > 0 {
-		c.in.add(&c.loop.Buffers, input)
+// deliver joins the bytes just read to those that were left, by copying whichever are fewer.
+func (c *Conn) deliver(fresh int) {
+	left := c.in.len()
+	if left > fresh {
+		c.in.add(&c.loop.Buffers, c.loop.scratch[readBytes:readBytes+fresh])
 		c.Redeliver()
-	} else if used := c.handler.Received(input); used < len(input) && !c.closed {
+		return
+	}
+	input := c.loop.scratch[readBytes-left : readBytes+fresh]
+	if left > 0 {
+		c.in.take(&c.loop.Buffers, copy(input, c.in.bytes()))
+	}
+	if used := c.handler.Received(input); used < len(input) && !c.closed {
 		c.in.add(&c.loop.Buffers, input[used:])
 	}
 }
@@ -154,13 +166,21 @@ func (c *Conn) abandon(err error) {
 	})
 }
 
-// Write queues output, which leaves at the end of the round.
+// Write queues output, which leaves at the end of the round unless it is large.
 func (c *Conn) Write(output []byte) {
 	c.Queued += uint64(len(output))
-	if !c.closed && !c.broken {
-		c.out.add(&c.loop.Buffers, output)
-		c.touch()
+	if c.closed || c.broken {
+		return
 	}
+	if len(output) >= largeBytes && c.tls == nil && !c.full && c.writeAll() == nil {
+		// After an error all of it is queued, and the flush finds out.
+		if n, err := direct.Write(c.fd, output); err == nil {
+			c.Sent += uint64(n)
+			output = output[n:]
+		}
+	}
+	c.out.add(&c.loop.Buffers, output)
+	c.touch()
 }
 
 func (c *Conn) touch() {

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	scratchBytes = 256 << 10
+	// readBytes is the most that one read takes.
+	readBytes = 256 << 10
 	// staleAfter is how long a round may take before the sockets are looked at once more. A request that is
 	// written to a connection whose end has been missed can never be sent again.
 	staleAfter = time.Millisecond
@@ -25,9 +26,10 @@ type Loop struct {
 	Now     time.Duration
 	Buffers Buffers
 
-	poller  *direct.Poller
-	conns   []*Conn // by descriptor
-	dirty   []*Conn
+	poller *direct.Poller
+	conns  []*Conn // by descriptor
+	dirty  []*Conn
+	// scratch is read into from its middle, so that earlier input can be put in front.
 	scratch []byte
 	stopped bool
 	// wake is a pipe that interrupts the wait.
@@ -43,7 +45,7 @@ var Epoch = time.Now()
 
 // New returns a loop that has yet to Run.
 func New() (*Loop, error) {
-	l := &Loop{scratch: make([]byte, scratchBytes), Now: time.Since(Epoch)}
+	l := &Loop{scratch: make([]byte, 2*readBytes), Now: time.Since(Epoch)}
 	var err error
 	if l.poller, err = direct.NewPoller(); err != nil {
 		return nil, err
