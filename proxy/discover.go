@@ -45,5 +45,13 @@ func (b *backend) discoverMonitors(peers []status.Addr) {
 
 // fails reports whether a monitor has been asked about every group, and has answered for none.
 func (p *pool) fails(monitor int) bool {
-	return !slices.ContainsFunc(p.started, func(b *backend) bool { return b != nil && b.views[monitor].err == nil })
+	for _, b := range p.started {
+		if b == nil {
+			continue
+		}
+		if v, asked := b.views[monitor]; !asked || v.err == nil {
+			return false
+		}
+	}
+	return true
 }
