@@ -122,6 +122,34 @@ func TestProxyGivesEachClientItsOwnRights(t *testing.T) {
 	expectHangUp(t, stranger)
 }
 
+func TestProxyKeepsTheDatabaseForAUserWhoMayNotSelect(t *testing.T) {
+	t.Parallel()
+	server, p := loneProxy(t)
+	for _, user := range []string{"app", "other"} {
+		server.Must("ACL", "SETUSER", user, "on", ">pw", "~*", "+@all", "-select")
+	}
+	server.Must("ACL", "SETUSER", "admin", "on", ">pw", "~*", "+@all")
+	for _, connect := range []func() *harness.Plain{server.Connect, p.Connect} {
+		conn := connect()
+		conn.Send("SELECT 1", "SET k one", "AUTH app pw", "GET k", "SELECT 1", "SELECT 0", "HELLO 3 AUTH other pw", "WATCH k", "GET k")
+		conn.Expect("", "+OK", "+OK", "+OK", "$3 one", "-NOPERM", "-NOPERM", "%", "+OK", "$3 one")
+		conn = connect()
+		conn.Send("AUTH admin pw", "SELECT 1", "AUTH app wrong", "AUTH app pw", "GET k", "ACL WHOAMI")
+		conn.Expect("", "+OK", "+OK", "-WRONGPASS", "+OK", "$3 one", "$3 app")
+		conn = connect()
+		conn.Send("AUTH app pw", "SELECT 1", "GET k")
+		conn.Expect("", "+OK", "-NOPERM", "$-1")
+	}
+
+	// A user who may select does not depend on the one who did.
+	conn := p.Connect()
+	conn.Send("AUTH admin pw", "SELECT 1", "AUTH default any")
+	conn.Expect("", "+OK", "+OK", "+OK")
+	server.Must("ACL", "DELUSER", "admin")
+	conn.Send("WATCH k", "MULTI", "GET k", "EXEC")
+	conn.Expect("", "+OK", "+OK", "+QUEUED", "*1 $3 one")
+}
+
 func TestProxyStopsLettingClientsInOnceTheServerHasAPassword(t *testing.T) {
 	t.Parallel()
 	server, p := loneProxy(t)

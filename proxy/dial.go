@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strconv"
 	"time"
 
 	"github.com/picket-ha/picket/internal/resp"
@@ -57,6 +56,15 @@ func (s *blockingLink) greet(as identity, identify bool) error {
 	if err := s.socket.Handshake(); err != nil {
 		return err
 	}
+	selected := as.db == 0
+	if as.inherited {
+		err := s.selectAs(as.chooser, as.db)
+		if _, denied := errors.AsType[serverError](err); err != nil && !denied {
+			return err
+		}
+		// If the chooser's login no longer holds, the user's own rights may do.
+		selected = err == nil
+	}
 	var commands [][]byte
 	if as.loggedIn {
 		commands = append(commands, as.authCommand())
@@ -64,8 +72,8 @@ func (s *blockingLink) greet(as identity, identify bool) error {
 	if as.resp3 {
 		commands = append(commands, resp.Command("HELLO", "3"))
 	}
-	if as.db != 0 {
-		commands = append(commands, resp.Command("SELECT", strconv.Itoa(as.db)))
+	if !selected {
+		commands = append(commands, selectCommand(as.db))
 	}
 	for _, command := range commands {
 		if _, err := s.do(command); err != nil {
@@ -80,6 +88,16 @@ func (s *blockingLink) greet(as identity, identify bool) error {
 		}
 	}
 	return nil
+}
+
+func (s *blockingLink) selectAs(chooser credentials, db int) error {
+	if chooser.loggedIn {
+		if _, err := s.do(chooser.authCommand()); err != nil {
+			return err
+		}
+	}
+	_, err := s.do(selectCommand(db))
+	return err
 }
 
 // do returns a reply that is valid until the next call.

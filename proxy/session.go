@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"unique"
@@ -11,9 +12,36 @@ import (
 
 // identity is the state of a connection that clients can share, as it can be set up again on any node.
 type identity struct {
-	user, password  string
-	loggedIn, resp3 bool
-	db              int
+	credentials
+	resp3 bool
+	db    int
+	// inherited: db was selected by an earlier user, the chooser. This one may have no right to SELECT.
+	inherited bool
+	chooser   credentials
+}
+
+type credentials struct {
+	user, password string
+	loggedIn       bool
+}
+
+// in returns the identity after SELECT.
+func (i identity) in(db int) identity {
+	return identity{credentials: i.credentials, resp3: i.resp3, db: db}
+}
+
+// as returns the client's identity after a login.
+func (c *client) as(user, password string) identity {
+	i := c.profile.Value()
+	chooser := i.credentials
+	if i.inherited {
+		chooser = i.chooser
+	}
+	next := identity{credentials: credentials{user, password, true}, resp3: i.resp3, db: i.db}
+	if i.db != c.pool.cfg.RedisDB && cmp.Or(chooser.user, "default") != cmp.Or(user, "default") {
+		next.inherited, next.chooser = true, chooser
+	}
+	return next
 }
 
 // profile makes comparing identities cheap.
@@ -22,14 +50,14 @@ type profile = unique.Handle[identity]
 func newProfile(cfg *config.Pool) profile { return unique.Make(identity{db: cfg.RedisDB}) }
 
 func ownProfile(cfg *config.Pool, db int) profile {
-	return unique.Make(identity{user: cfg.RedisUser, password: cfg.RedisAuth, loggedIn: cfg.RedisAuth != "", db: db})
+	return unique.Make(identity{credentials: credentials{cfg.RedisUser, cfg.RedisAuth, cfg.RedisAuth != ""}, db: db})
 }
 
-func (i identity) authCommand() []byte {
-	if i.user == "" {
-		return resp.Command("AUTH", i.password)
+func (c credentials) authCommand() []byte {
+	if c.user == "" {
+		return resp.Command("AUTH", c.password)
 	}
-	return resp.Command("AUTH", i.user, i.password)
+	return resp.Command("AUTH", c.user, c.password)
 }
 
 // session is all that a client's commands have set, and RESET clears.
@@ -51,29 +79,26 @@ type session struct {
 func (c *client) locked() bool { return c.pool.cfg.RedisAuth != "" && !c.profile.Value().loggedIn }
 
 func (c *client) auth(r *request) {
-	words, want := r.words(), c.profile.Value()
-	switch len(words) {
+	switch words := r.words(); len(words) {
 	case 2:
-		want.user, want.password = "", string(words[1])
+		c.become(r, c.as("", string(words[1])), r.raw, nil)
 	case 3:
-		want.user, want.password = string(words[1]), string(words[2])
+		c.become(r, c.as(string(words[1]), string(words[2])), r.raw, nil)
 	default:
 		r.fail("ERR syntax error")
-		return
 	}
-	want.loggedIn = true
-	c.become(r, want, r.raw, nil)
 }
 
 func (c *client) selectDB(r *request) {
-	want := c.profile.Value()
-	var refusal string
-	if want.db, refusal = c.database(r.words()[1]); refusal != "" {
+	db, refusal := c.database(r.words()[1])
+	if refusal != "" {
 		r.fail(refusal)
 		return
 	}
-	c.become(r, want, resp.Command("SELECT", strconv.Itoa(want.db)), nil)
+	c.become(r, c.profile.Value().in(db), selectCommand(db), nil)
 }
+
+func selectCommand(db int) []byte { return resp.Command("SELECT", strconv.Itoa(db)) }
 
 // database reads SELECT's argument. With redis_db, as in twemproxy, clients see only that one, as 0.
 func (c *client) database(word []byte) (db int, refusal string) {
@@ -90,19 +115,19 @@ func (c *client) database(word []byte) (db int, refusal string) {
 
 func (c *client) hello(r *request) {
 	words, want, name := r.words(), c.profile.Value(), c.name
-	command := []string{"HELLO"}
+	command, resp3 := []string{"HELLO"}, want.resp3
 	if len(words) > 1 {
 		version := string(words[1])
 		if version != "2" && version != "3" {
 			r.fail("NOPROTO unsupported protocol version")
 			return
 		}
-		want.resp3, command = version == "3", append(command, version)
+		resp3, command = version == "3", append(command, version)
 	}
 	for i := 2; i < len(words); i++ {
 		switch left := len(words) - i - 1; {
 		case is(words[i], "auth") && left >= 2:
-			want.user, want.password, want.loggedIn = string(words[i+1]), string(words[i+2]), true
+			want = c.as(string(words[i+1]), string(words[i+2]))
 			command = append(command, "AUTH", want.user, want.password)
 			i += 2
 		case is(words[i], "setname") && left >= 1:
@@ -113,7 +138,7 @@ func (c *client) hello(r *request) {
 			return
 		}
 	}
-	switch {
+	switch want.resp3 = resp3; {
 	case c.locked() && !want.loggedIn:
 		r.fail("NOAUTH HELLO must be called with the client already authenticated, or with its AUTH option")
 	case !validName(name):

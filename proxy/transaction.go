@@ -3,7 +3,6 @@ package proxy
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unique"
 
@@ -103,7 +102,7 @@ func (c *client) queue(r *request, words [][]byte) {
 			c.reject(r, refusal)
 			return
 		}
-		tx.selects, raw = append(tx.selects, queuedSelect{tx.count, db}), resp.Command("SELECT", strconv.Itoa(db))
+		tx.selects, raw = append(tx.selects, queuedSelect{tx.count, db}), selectCommand(db)
 	case cmd.noMulti, cmd.local != nil && (debugsScripts(r) || !slices.Contains(queueable, family)):
 		c.reject(r, "ERR Command not allowed inside a transaction")
 		return
@@ -177,7 +176,7 @@ func (c *client) followSelects(selects []queuedSelect, l *link, reply []byte) {
 	}
 	for _, s := range selects {
 		if !resp.IsError(results[s.index]) {
-			next.db = s.db
+			next = next.in(s.db)
 		}
 	}
 	c.assume(unique.Make(next), l)
