@@ -119,6 +119,8 @@ func TestProxyMovesABlockedCommandWithoutChangingItsMeaning(t *testing.T) {
 	spy.Expect("MONITOR", "+OK")
 	cache.Send("HELLO 3", "CLIENT TRACKING ON")
 	cache.Expect("", "%", "+OK")
+	untracked := p.Connect()
+	untracked.Expect("CLIENT TRACKING OFF", "+OK")
 	stream.Send("XREAD BLOCK 0 STREAMS none s $ $")
 	popper.Send("BLPOP jobs 500")
 	waitInfo(t, first, "blocked_clients", "2")
@@ -127,6 +129,7 @@ func TestProxyMovesABlockedCommandWithoutChangingItsMeaning(t *testing.T) {
 	p.Reload(harness.ProxyOptions{Servers: []string{second.Addr().String() + ":1"}})
 	stream.Expect("", "*1 *2 $1 s *1 *2 $3 2-1")
 	expectHangUp(t, cache)
+	untracked.Expect("XLEN s", ":2")
 	line := spy.Receive()
 	for ; !strings.Contains(line, "BLPOP"); line = spy.Receive() {
 	}
