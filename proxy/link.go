@@ -132,7 +132,7 @@ func (l *link) flush() {
 	now, confirm := l.node.backend.pool.loop.Now, false
 	for l.maySend() {
 		r := l.unsent.pop()
-		l.conn.Write(r.raw)
+		l.conn.Lend(r.raw)
 		r.end, r.sentAt, r.history = l.conn.Queued, now, l.node.history
 		l.sent.push(r)
 		confirm = confirm || r.confirm

@@ -10,6 +10,12 @@ func Read(fd int, p []byte) (int, error) { return unix.Read(fd, p) }
 // Write sends on a socket that never blocks.
 func Write(fd int, p []byte) (int, error) { return unix.Write(fd, p) }
 
+// WriteParts is one Write of them all.
+func WriteParts(fd int, parts [][]byte) (int, error) {
+	n, err := unix.SendmsgBuffers(fd, parts, nil, nil, 0)
+	return max(n, 0), err
+}
+
 // Poller tells which of many sockets are ready.
 type Poller struct {
 	fd     int

@@ -14,6 +14,22 @@ func Write(fd int, p []byte) (int, error) {
 	return transfer(unix.SYS_SENDTO, fd, p, unix.MSG_NOSIGNAL)
 }
 
+// WriteParts is one Write of them all.
+func WriteParts(fd int, parts [][]byte) (int, error) {
+	var vectors [MaxParts]unix.Iovec
+	for i, part := range parts {
+		vectors[i].Base = unsafe.SliceData(part)
+		vectors[i].SetLen(len(part))
+	}
+	message := unix.Msghdr{Iov: &vectors[0]}
+	message.SetIovlen(len(parts))
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
 // transfer also skips the kernel's file layer.
 func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, error) {
 	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)

@@ -10,13 +10,6 @@ import (
 	"github.com/picket-ha/picket/internal/direct"
 )
 
-const (
-	// sealBytes is how much is encrypted at a time.
-	sealBytes = 64 << 10
-	// largeBytes of output are worth a system call of their own, which saves copying them.
-	largeBytes = 32 << 10
-)
-
 // Handler is told what happens on a connection.
 type Handler interface {
 	// Received gets all input that it has not used yet, and returns how much it used. The bytes are only lent.
@@ -39,6 +32,8 @@ type Conn struct {
 	handler Handler
 	// sealed is the encrypted output that the socket has not taken yet.
 	in, out, sealed queue
+	// lent is output that follows out, and has not been copied.
+	lent [][]byte
 
 	dirty, paused, ended, closed bool
 	// full: the socket takes no more for now. broken: it never will.
@@ -164,90 +159,6 @@ func (c *Conn) abandon(err error) {
 			c.handler.Ended(err)
 		}
 	})
-}
-
-// Write queues output, which leaves at the end of the round unless it is large.
-func (c *Conn) Write(output []byte) {
-	c.Queued += uint64(len(output))
-	if c.closed || c.broken {
-		return
-	}
-	if len(output) >= largeBytes && c.tls == nil && !c.full && c.writeAll() == nil {
-		// After an error all of it is queued, and the flush finds out.
-		if n, err := direct.Write(c.fd, output); err == nil {
-			c.Sent += uint64(n)
-			output = output[n:]
-		}
-	}
-	c.out.add(&c.loop.Buffers, output)
-	c.touch()
-}
-
-func (c *Conn) touch() {
-	if !c.dirty {
-		c.dirty = true
-		c.loop.dirty = append(c.loop.dirty, c)
-	}
-}
-
-// Backlog counts the bytes that wait to be written.
-func (c *Conn) Backlog() int { return c.out.len() + c.sealed.len() }
-
-// Flush writes what the socket takes, without waiting for the end of the round.
-func (c *Conn) Flush() {
-	if !c.full {
-		c.write()
-	}
-}
-
-func (c *Conn) write() {
-	if c.fd < 0 {
-		return
-	}
-	err := c.writeAll()
-	if full := errors.Is(err, unix.EAGAIN); full != c.full {
-		c.full = full
-		if c.watch(); err == nil {
-			c.handler.Drained()
-		}
-	}
-	if err != nil && !c.full {
-		// What the peer sent before it went is still to be read, and the read then fails too.
-		c.broken, c.out, c.sealed = true, queue{}, queue{}
-		if c.Pause(false); c.ended {
-			c.abandon(err)
-		}
-	}
-}
-
-func (c *Conn) writeAll() error {
-	for c.Backlog() > 0 {
-		from := &c.out
-		if c.tls != nil {
-			if err := c.seal(); err != nil {
-				return err
-			}
-			from = &c.sealed
-		}
-		n, err := direct.Write(c.fd, from.bytes())
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			return err
-		}
-		if from.take(&c.loop.Buffers, max(n, 0)); c.tls == nil {
-			c.Sent += uint64(max(n, 0))
-		}
-	}
-	return nil
-}
-
-func (c *Conn) seal() error {
-	if c.sealed.len() > 0 {
-		return nil
-	}
-	n, err := c.tls.Write(c.out.bytes()[:min(c.out.len(), sealBytes)])
-	c.out.take(&c.loop.Buffers, n)
-	c.Sent += uint64(n)
-	return err
 }
 
 // HangUp closes the socket and drops all output. The input that was left can still be redelivered.
