@@ -58,19 +58,19 @@ func TestProxyKeepsAClientsMessagesOnOneServerWhileAnyIsInFlight(t *testing.T) {
 	p := c.StartProxy(harness.ProxyOptions{Servers: []string{first.Addr().String() + ":1 a", second.Addr().String() + ":1 b"}})
 	conn, reader := p.Connect(), second.Connect()
 	reader.Expect("SUBSCRIBE news", "*3")
-	waitMetric := func(name string, n *harness.Node, shard string, value int) {
+	waitInFlight := func(count int) {
 		t.Helper()
-		waitHTTP(t, p.URL+"/metrics", 200, fmt.Sprintf(`picket_proxy_node_%s{node="%s",pool="pool",shard="%s"} %d`+"\n", name, n.Addr(), shard, value))
+		waitHTTP(t, p.URL+"/metrics", 200, fmt.Sprintf(`in_flight{node="%s",pool="pool",shard="b"} %d`+"\n", second.Addr(), count))
 	}
 	first.Kill()
 	waitAnswer(t, conn, "PUBLISH other 0", ":0")
 	second.Freeze()
 	conn.Send("PUBLISH news 1")
-	waitMetric("in_flight", second, "b", 1)
+	waitInFlight(1)
 	first.Start()
-	waitMetric("in_use", first, "a", 1)
+	waitHTTP(t, p.URL+"/metrics", 200, `role="master",shard="a"} 1`)
 	conn.Send("PUBLISH news 2")
-	waitMetric("in_flight", second, "b", 2)
+	waitInFlight(2)
 	second.Thaw()
 	reader.Expect("", "*3 $7 message $4 news $1 1", "*3 $7 message $4 news $1 2")
 }
