@@ -100,7 +100,7 @@ func TestProxyDoesNotUseARestartedMasterThatItCannotInspect(t *testing.T) {
 func TestProxyKeepsFewRepliesForAClientThatHasNotLoggedIn(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t, harness.Options{Nodes: 1, Monitors: harness.None})
-	p := c.StartProxy(withConfig("reply_memory: 1kb"))
+	p := c.StartProxy(withConfig("reply_memory: 64kb"))
 	const count = 1 << 20 // their replies are several times what the sockets hold
 	stranger := p.Connect()
 	go func() { _, _ = stranger.Write([]byte(strings.Repeat("A\n", count))) }()

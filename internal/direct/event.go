@@ -11,3 +11,6 @@ type Event struct {
 	FD                         int
 	Readable, Writable, HungUp bool
 }
+
+// Limit bounds the events of each later Wait. The sockets that are left out come first in the next.
+func (p *Poller) Limit(events int) { p.limit = min(events, maxEvents) }

@@ -18,15 +18,15 @@ func WriteParts(fd int, parts [][]byte) (int, error) {
 
 // Poller tells which of many sockets are ready.
 type Poller struct {
-	fd     int
-	raw    [maxEvents]unix.Kevent_t
-	events [maxEvents]Event
+	fd, limit int
+	raw       [maxEvents]unix.Kevent_t
+	events    [maxEvents]Event
 }
 
 // NewPoller returns one that watches nothing yet.
 func NewPoller() (*Poller, error) {
 	fd, err := unix.Kqueue()
-	return &Poller{fd: fd}, err
+	return &Poller{fd: fd, limit: maxEvents}, err
 }
 
 // Close leaves the sockets open.
@@ -57,7 +57,7 @@ func (p *Poller) Wait(block bool) ([]Event, error) {
 	if block {
 		timeout = nil
 	}
-	n, err := unix.Kevent(p.fd, nil, p.raw[:], timeout)
+	n, err := unix.Kevent(p.fd, nil, p.raw[:p.limit], timeout)
 	if err != nil {
 		return nil, err
 	}

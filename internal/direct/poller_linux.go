@@ -41,15 +41,15 @@ func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, error) {
 
 // Poller tells which of many sockets are ready.
 type Poller struct {
-	fd     int
-	raw    [maxEvents]unix.EpollEvent
-	events [maxEvents]Event
+	fd, limit int
+	raw       [maxEvents]unix.EpollEvent
+	events    [maxEvents]Event
 }
 
 // NewPoller returns one that watches nothing yet.
 func NewPoller() (*Poller, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	return &Poller{fd: fd}, err
+	return &Poller{fd: fd, limit: maxEvents}, err
 }
 
 // Close leaves the sockets open.
@@ -85,7 +85,7 @@ func (p *Poller) Wait(block bool) ([]Event, error) {
 const forever = -1
 
 func (p *Poller) wait(milliseconds int) ([]Event, error) {
-	n, err := unix.EpollWait(p.fd, p.raw[:], milliseconds)
+	n, err := unix.EpollWait(p.fd, p.raw[:p.limit], milliseconds)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,8 @@ const (
 	largestClass  = 22 // 4 MiB
 	// spareBytes bounds what is kept for later.
 	spareBytes = 32 << 20
+	// largestUsual bounds the room that a queue takes before it needs it.
+	largestUsual = 16 << 10
 )
 
 // Buffers lends out byte slices, so that an idle connection holds none and a busy one allocates none.
@@ -53,18 +55,25 @@ func (b *Buffers) Put(buffer []byte) {
 type queue struct {
 	buffer []byte
 	taken  int
+	// usual is how far the last buffer was filled. Starting at that size saves growing by steps.
+	usual int
 }
 
 func (q *queue) bytes() []byte { return q.buffer[q.taken:] }
 func (q *queue) len() int      { return len(q.buffer) - q.taken }
 
-func (q *queue) add(b *Buffers, data []byte) { q.buffer = b.Append(q.buffer, data) }
+func (q *queue) add(b *Buffers, data []byte) {
+	if len(data) > cap(q.buffer)-len(q.buffer) {
+		q.buffer = b.grow(q.buffer, max(len(data), q.usual-len(q.buffer)))
+	}
+	q.buffer = append(q.buffer, data...)
+}
 
 func (q *queue) take(b *Buffers, count int) {
 	// Moving the rest only once it is the smaller part keeps the work linear.
 	if q.taken += count; q.len() == 0 {
 		b.Put(q.buffer)
-		*q = queue{}
+		*q = queue{usual: min(len(q.buffer), largestUsual)}
 	} else if q.taken > q.len() {
 		q.buffer, q.taken = q.buffer[:copy(q.buffer, q.bytes())], 0
 	}

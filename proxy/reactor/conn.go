@@ -42,7 +42,7 @@ type Conn struct {
 
 // Adopt serves a socket from now on, or closes it and says why.
 func (l *Loop) Adopt(s *Socket, handler Handler) (*Conn, error) {
-	fd, err := s.detach()
+	fd, err := direct.Detach(s.transport.Conn.(direct.Holder))
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +85,7 @@ func (c *Conn) read() {
 		n, err = c.decrypt(c.loop.scratch[readBytes:])
 	}
 	if n > 0 {
+		c.loop.received += n
 		c.deliver(n)
 	}
 	if err != nil && !errors.Is(err, errNoInput) && !c.closed {

@@ -15,6 +15,11 @@ import (
 const (
 	// readBytes is the most that one read takes.
 	readBytes = 256 << 10
+	// roundBytes is about what a round should read. With more, the server would idle until all of it was in, and
+	// it would have left the processor's cache by the time that it is written.
+	roundBytes = 2 * readBytes
+	// leastEvents are handled in a round, however large.
+	leastEvents = 4
 	// staleAfter is how long a round may take before the sockets are looked at once more. A request that is
 	// written to a connection whose end has been missed can never be sent again.
 	staleAfter = time.Millisecond
@@ -31,7 +36,9 @@ type Loop struct {
 	dirty  []*Conn
 	// scratch is read into from its middle, so that earlier input can be put in front.
 	scratch []byte
-	stopped bool
+	// received counts the bytes read since the last wait.
+	received int
+	stopped  bool
 	// wake is a pipe that interrupts the wait.
 	wake [2]int
 
@@ -88,6 +95,7 @@ func (l *Loop) poll(block bool) error {
 	}
 	l.Now = time.Since(Epoch)
 	woken := false
+	l.received = 0
 	for _, e := range events {
 		if e.FD == l.wake[0] {
 			woken = true
@@ -95,6 +103,7 @@ func (l *Loop) poll(block bool) error {
 			c.handle(e)
 		}
 	}
+	l.poller.Limit(max(leastEvents, len(events)*roundBytes/max(1, l.received)))
 	// Last, so that a socket adopted here does not get the events of a closed one with the same descriptor.
 	if woken {
 		_, _ = unix.Read(l.wake[0], l.scratch)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -41,17 +40,6 @@ func (s *Socket) Handshake() error {
 
 // Close never blocks: it sends no TLS alert.
 func (s *Socket) Close() error { return s.transport.Close() }
-
-// detach takes the descriptor away from Go's own poller.
-func (s *Socket) detach() (fd int, err error) {
-	defer s.Close()
-	raw, err := s.transport.Conn.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	controlErr := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, errors.Join(controlErr, err)
-}
 
 // transport is what crypto/tls reads and writes. Once adopted it never blocks.
 type transport struct {
