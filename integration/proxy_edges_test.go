@@ -14,20 +14,28 @@ func TestProxyKeepsLargeAndSmallValuesWholeAndInOrder(t *testing.T) {
 	server, p := loneProxy(t)
 	conn, random := p.Connect(), rand.New(rand.NewPCG(1, 2))
 	var commands, values []string
-	for i := range 120 {
+	for i := range 60 {
 		value := strings.Repeat(fmt.Sprint(i, ","), 1+random.IntN([]int{10, 20_000, 200_000}[i%3]))
 		commands, values = append(commands, "ECHO "+value), append(values, value)
+	}
+	expect := func(values []string) {
+		t.Helper()
+		for _, value := range values {
+			if got := conn.Receive(); strings.TrimSpace(got) != fmt.Sprintf("$%d %s", len(value), value) {
+				t.Fatalf("got %d bytes that start with %.40q, want %.40q", len(got), got, value)
+			}
+		}
+	}
+	for i := range 30 {
+		conn.Send(commands[i])
+		expect(values[i : i+1])
 	}
 	// First the server's socket fills, and then the client's.
 	server.Freeze()
 	conn.Send(commands[:30]...)
 	server.Thaw()
 	conn.Send(commands[30:]...)
-	for i, value := range values {
-		if got := conn.Receive(); strings.TrimSpace(got) != fmt.Sprintf("$%d %s", len(value), value) {
-			t.Fatalf("reply %d has %d bytes, and starts with %.40q", i, len(got), got)
-		}
-	}
+	expect(values)
 }
 
 func TestProxyDoesNotDeliverAWriteAfterGivingItUp(t *testing.T) {

@@ -66,13 +66,13 @@ func (c *client) Received(input []byte) (used int) {
 	for c.stalled = !c.ready(); !c.stalled; c.stalled = !c.ready() {
 		words, size, err := c.parser.Parse(input[used:], c.limits())
 		if err != nil {
-			c.enqueue(&command{}, nil).fail("ERR " + err.Error())
+			c.enqueue(&command{}).fail("ERR " + err.Error())
 			c.leave()
 		} else if size == 0 {
 			break
 		}
 		if len(words) > 0 {
-			c.handle(words, input[used:used+size])
+			c.handle(words, input[used:used+size], size == len(input))
 		}
 		if used += size; size > readAheadBytes {
 			clear(words) // or they would keep a large buffer alive
@@ -120,31 +120,38 @@ func (c *client) limits() resp.Limits {
 	return resp.Limits{Words: unlimited.Words, WordBytes: c.pool.cfg.MaxRequest, RequestBytes: c.pool.cfg.MaxRequest}
 }
 
-func (c *client) handle(words [][]byte, raw []byte) {
+// handle is told whether raw is the whole input, which can be kept without a copy.
+func (c *client) handle(words [][]byte, raw []byte, whole bool) {
 	p := c.pool
 	if p.commands == nil || p.routing == nil {
-		c.enqueue(&command{}, nil).fail(p.unready())
+		c.enqueue(&command{}).fail(p.unready())
 		return
 	}
-	if raw[0] != '*' {
-		raw = resp.AppendCommand(nil, words...)
+	r := c.enqueue(p.commands.find(words))
+	switch {
+	case raw[0] != '*':
+		r.raw = p.loop.Buffers.Append(r.raw, resp.AppendCommand(nil, words...))
+	case whole:
+		r.raw = c.conn.Keep(r.raw, raw)
+	default:
+		r.raw = p.loop.Buffers.Append(r.raw, raw)
 	}
-	r := c.enqueue(p.commands.find(words), raw)
+	r.weight = len(r.raw)
+	c.pendingBytes += r.weight
 	p.parsed, p.words = r, words
 	c.execute(r, words)
 	p.parsed, p.words = nil, nil
 }
 
-func (c *client) enqueue(cmd *command, raw []byte) *request {
-	r := c.pool.newRequest(c, cmd, raw)
+func (c *client) enqueue(cmd *command) *request {
+	r := c.pool.newRequest(c, cmd)
 	if c.head == nil {
 		c.head = r
 	} else {
 		c.tail.next = r
 	}
-	c.tail, r.weight = r, len(raw)
+	c.tail = r
 	c.pending++
-	c.pendingBytes += r.weight
 	return r
 }
 
@@ -206,7 +213,7 @@ func (c *client) push(message []byte, behind bool) {
 	case c.backlog() > c.pool.cfg.ClientBuffer:
 		c.drop("its unread messages are past client_buffer")
 	case behind && c.head != nil:
-		c.deliver(c.enqueue(&command{}, nil), message)
+		c.deliver(c.enqueue(&command{}), message)
 	default:
 		c.conn.Write(message)
 	}

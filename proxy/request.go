@@ -89,7 +89,7 @@ type journey struct {
 	unopened bool
 }
 
-func (p *pool) newRequest(c *client, cmd *command, raw []byte) *request {
+func (p *pool) newRequest(c *client, cmd *command) *request {
 	r := p.spare
 	if r == nil {
 		r = new(request)
@@ -98,7 +98,6 @@ func (p *pool) newRequest(c *client, cmd *command, raw []byte) *request {
 		p.spares--
 	}
 	r.client, r.cmd, r.profile = c, cmd, c.profile
-	r.raw = p.loop.Buffers.Append(r.raw, raw)
 	r.write, r.read, r.script = cmd.write, cmd.read, cmd.script
 	return r
 }
@@ -156,8 +155,8 @@ func (r *request) part(raw []byte, then func(reply []byte)) *request {
 }
 
 func (c *client) part(cmd *command, raw []byte, then func(reply []byte)) *request {
-	part := c.pool.newRequest(c, cmd, raw)
-	part.then = then
+	part := c.pool.newRequest(c, cmd)
+	part.raw, part.then = c.pool.loop.Buffers.Append(part.raw, raw), then
 	return part
 }
 

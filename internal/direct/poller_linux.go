@@ -76,24 +76,41 @@ func (p *Poller) Watch(fd int, read, write bool) error {
 
 // Wait returns events that are valid until the next call.
 func (p *Poller) Wait(block bool) ([]Event, error) {
-	if block {
+	if !block {
+		return p.wait(0)
+	}
+	// The scheduler would take a busy caller's processor every 10 ms, and go on in another thread. A signal still
+	// ends this call when the runtime needs the goroutine to stop.
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.raw)), uintptr(p.limit), busyMilliseconds, 0, 0)
+	switch {
+	case errno != 0:
+		return nil, errno
+	case n == 0:
 		return p.wait(forever)
 	}
-	return p.wait(0)
+	return p.decode(int(n)), nil
 }
 
-const forever = -1
+const (
+	forever = -1
+	// busyMilliseconds is how long Wait keeps its processor. Less than a kernel tick would need a timer set each time.
+	busyMilliseconds = 8
+)
 
 func (p *Poller) wait(milliseconds int) ([]Event, error) {
 	n, err := unix.EpollWait(p.fd, p.raw[:p.limit], milliseconds)
 	if err != nil {
 		return nil, err
 	}
+	return p.decode(n), nil
+}
+
+func (p *Poller) decode(n int) []Event {
 	for i, e := range p.raw[:n] {
 		p.events[i] = Event{
 			FD: int(e.Fd), Readable: e.Events&unix.EPOLLIN != 0, Writable: e.Events&unix.EPOLLOUT != 0,
 			HungUp: e.Events&(unix.EPOLLHUP|unix.EPOLLERR) != 0,
 		}
 	}
-	return p.events[:n], nil
+	return p.events[:n]
 }

@@ -63,10 +63,16 @@ func (q *queue) bytes() []byte { return q.buffer[q.taken:] }
 func (q *queue) len() int      { return len(q.buffer) - q.taken }
 
 func (q *queue) add(b *Buffers, data []byte) {
-	if len(data) > cap(q.buffer)-len(q.buffer) {
-		q.buffer = b.grow(q.buffer, max(len(data), q.usual-len(q.buffer)))
-	}
+	q.reserve(b, len(data))
 	q.buffer = append(q.buffer, data...)
+}
+
+// reserve returns the room at the end, which is at least as asked.
+func (q *queue) reserve(b *Buffers, room int) []byte {
+	if room > cap(q.buffer)-len(q.buffer) {
+		q.buffer = b.grow(q.buffer, max(room, q.usual-len(q.buffer)))
+	}
+	return q.buffer[len(q.buffer):cap(q.buffer)]
 }
 
 func (q *queue) take(b *Buffers, count int) {

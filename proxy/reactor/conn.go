@@ -34,6 +34,8 @@ type Conn struct {
 	in, out, sealed queue
 	// lent is output that follows out, and has not been copied.
 	lent [][]byte
+	// kept is the size of the last input, if the handler kept it. The next is likely to be the same.
+	kept int
 
 	dirty, paused, ended, closed bool
 	// full: the socket takes no more for now. broken: it never will.
@@ -79,13 +81,19 @@ func (c *Conn) handle(e direct.Event) {
 func (c *Conn) read() {
 	var n int
 	var err error
-	if c.tls == nil {
-		n, err = readSocket(c.fd, c.loop.scratch[readBytes:])
-	} else {
-		n, err = c.decrypt(c.loop.scratch[readBytes:])
+	space, inPlace := c.loop.scratch[readBytes:], c.in.len() < c.kept
+	if inPlace {
+		space = c.in.reserve(&c.loop.Buffers, c.kept-c.in.len())
 	}
-	if n > 0 {
-		c.loop.received += n
+	if c.tls == nil {
+		n, err = readSocket(c.fd, space)
+	} else {
+		n, err = c.decrypt(space)
+	}
+	if c.loop.received += n; inPlace {
+		c.in.buffer = c.in.buffer[:len(c.in.buffer)+n]
+		c.Redeliver()
+	} else if n > 0 {
 		c.deliver(n)
 	}
 	if err != nil && !errors.Is(err, errNoInput) && !c.closed {
@@ -123,16 +131,38 @@ func (c *Conn) deliver(fresh int) {
 	if left > 0 {
 		c.in.take(&c.loop.Buffers, copy(input, c.in.bytes()))
 	}
-	if used := c.handler.Received(input); used < len(input) && !c.closed {
+	if used := c.offer(input); used < len(input) && !c.closed {
 		c.in.add(&c.loop.Buffers, input[used:])
 	}
 }
 
 // Redeliver calls Received with the input that it left. It must not be called from Received.
 func (c *Conn) Redeliver() {
-	if used := c.handler.Received(c.in.bytes()); !c.closed {
+	if used := c.offer(c.in.bytes()); c.in.buffer != nil {
 		c.in.take(&c.loop.Buffers, used)
 	}
+}
+
+func (c *Conn) offer(input []byte) (used int) {
+	before := c.kept
+	c.kept = 0
+	if used = c.handler.Received(input); used == 0 {
+		c.kept = before
+	}
+	return used
+}
+
+// Keep is for a Received that uses all of its input, and needs it for longer. It appends the input to an empty buffer
+// of the loop's, as Buffers.Append does, or exchanges that for the one that the input is in.
+func (c *Conn) Keep(empty, input []byte) []byte {
+	if len(input) >= largeBytes {
+		if c.kept = min(len(input), readBytes); len(input) == len(c.in.buffer) {
+			c.loop.Buffers.Put(empty)
+			input, c.in = c.in.buffer, queue{}
+			return input
+		}
+	}
+	return c.loop.Buffers.Append(empty, input)
 }
 
 // Pause stops or restarts the reading of input.
