@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -118,4 +119,14 @@ func TestProxyKeepsFewRepliesForAClientThatHasNotLoggedIn(t *testing.T) {
 	if _, err := fmt.Sscan(figure, &refused); err != nil || refused > count/2 {
 		t.Errorf("%d replies were kept: %v", refused, err)
 	}
+}
+
+func TestProxyGoesOnWhenOneWriteClearsAClientsBacklog(t *testing.T) {
+	t.Parallel()
+	server, p := loneProxy(t, "client_buffer: 64kb")
+	server.Must("SET", "k", strings.Repeat("x", 1000))
+	const count = 2000
+	conn := p.Connect()
+	conn.Send(slices.Repeat([]string{"GET k"}, count)...)
+	conn.Expect("", slices.Repeat([]string{"$1000 x"}, count)...)
 }

@@ -202,7 +202,11 @@ func (c *client) deliver(r *request, reply []byte) {
 		}
 		c.parked -= len(r.reply)
 	}
-	if c.stalled || c.ended || c.leaving || c.turn != nil || p.draining {
+	c.wakeIfWaiting()
+}
+
+func (c *client) wakeIfWaiting() {
+	if c.stalled || c.ended || c.leaving || c.turn != nil || c.pool.draining {
 		c.wake()
 	}
 }
@@ -248,7 +252,7 @@ func (c *client) attend() {
 }
 
 // Drained implements reactor.Handler.
-func (c *client) Drained() { c.wake() }
+func (c *client) Drained() { c.wakeIfWaiting() }
 
 // Ended implements reactor.Handler. As in Redis, what was sent before the end is still run.
 func (c *client) Ended(err error) {

@@ -14,7 +14,7 @@ import (
 type Handler interface {
 	// Received gets all input that it has not used yet, and returns how much it used. The bytes are only lent.
 	Received(input []byte) (used int)
-	// Drained says that output which had to wait has all been written.
+	// Drained says that all output has been written.
 	Drained()
 	// Ended says that no more input will come. After io.EOF the peer may still be reading, and if it then
 	// goes away Ended is called again. After any other error the handler must HangUp or Close.

@@ -84,11 +84,11 @@ func (c *Conn) write() {
 	err := c.writeAll()
 	if full := errors.Is(err, unix.EAGAIN); full != c.full {
 		c.full = full
-		if c.watch(); err == nil {
-			c.handler.Drained()
-		}
+		c.watch()
 	}
-	if err != nil && !c.full {
+	if err == nil {
+		c.handler.Drained()
+	} else if !c.full {
 		// What the peer sent before it went is still to be read, and the read then fails too.
 		c.broken, c.out, c.sealed = true, queue{}, queue{}
 		if c.Pause(false); c.ended {
