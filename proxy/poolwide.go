@@ -103,7 +103,7 @@ func (s *sharded) listKeys(r *request) {
 	}
 	finish := func(replies [][]byte) {
 		collect(replies)
-		r.answer(append(appendArrayHeader(nil, len(seen)), listed...))
+		r.answer(append(resp.AppendArray(nil, len(seen)), listed...))
 	}
 	if !s.keysMove() {
 		s.askAll(r, s.holders, finish)
@@ -138,5 +138,5 @@ func (r *request) answerEverywhere(replies [][]byte) {
 			}
 		}
 	}
-	r.answer(append(appendArrayHeader(nil, len(least)), slices.Concat(least...)...))
+	r.answer(append(resp.AppendArray(nil, len(least)), slices.Concat(least...)...))
 }

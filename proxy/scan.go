@@ -67,7 +67,7 @@ func (s *sharded) scan(r *request) {
 		}
 		cursor, _ := strconv.ParseUint(string(resp.Text(fields[0])), 10, 64)
 		next := strconv.FormatUint(s.advance(at, cursor), 10)
-		r.answer(slices.Concat(appendArrayHeader(nil, 2), []byte("$"+strconv.Itoa(len(next))+"\r\n"+next+"\r\n"), fields[1]))
+		r.answer(append(resp.AppendBulk(resp.AppendArray(nil, 2), []byte(next)), fields[1]...))
 	}).send(s.holders[at.shard])
 }
 

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/picket-ha/picket/internal/resp"
 )
@@ -10,8 +9,10 @@ import (
 // piece is one shard's share of a command that is being split.
 type piece struct {
 	// part is its place among the parts, from 1; 0 if the shard has none.
-	part  int
-	words [][]byte
+	part int
+	// encoded holds that many arguments.
+	encoded   []byte
+	arguments int
 }
 
 // gather collects the replies of a request's parts, and answers it once all are in.
@@ -86,22 +87,21 @@ func (s *sharded) split(r *request) {
 		r.fail(fmt.Sprintf("ERR wrong number of arguments for '%s' command", r.cmd.name))
 		return
 	}
+	name := words[0]
 	g := newGather(r, s.divide(words, step, order), merge)
 	for owner := range s.pieces {
 		if p := &s.pieces[owner]; p.part > 0 {
-			s.encoded = resp.AppendCommand(s.encoded[:0], p.words...)
+			s.encoded = append(resp.AppendBulk(resp.AppendArray(s.encoded[:0], 1+p.arguments), name), p.encoded...)
 			g.send(p.part-1, s.owners[owner], s.encoded)
-			clear(p.words)
-			*p = piece{words: p.words[:0]}
+			if *p = (piece{encoded: p.encoded[:0]}); cap(p.encoded) > keptPieceBytes {
+				p.encoded, s.encoded = nil, nil
+			}
 		}
-	}
-	if len(words) > keptWords || cap(s.encoded) > bigRequestBytes {
-		s.pieces, s.encoded = nil, nil
 	}
 }
 
-// keptWords bounds the scratch that a large command leaves behind.
-const keptWords = 4096
+// keptPieceBytes bounds the scratch that a large command leaves behind for each shard.
+const keptPieceBytes = 32 << 10
 
 // divide deals a command's arguments to the pieces, and notes each key's part in order, if that is not nil.
 func (s *sharded) divide(words [][]byte, step int, order []uint16) (parts int) {
@@ -112,10 +112,11 @@ func (s *sharded) divide(words [][]byte, step int, order []uint16) (parts int) {
 		p := &s.pieces[s.placement.Owner(words[i])]
 		if p.part == 0 {
 			parts++
-			p.part, p.words = parts, append(p.words, words[0])
+			p.part = parts
 		}
-		if p.words = append(p.words, words[i]); step == 2 {
-			p.words = append(p.words, words[i+1])
+		p.arguments += step
+		if p.encoded = resp.AppendBulk(p.encoded, words[i]); step == 2 {
+			p.encoded = resp.AppendBulk(p.encoded, words[i+1])
 		} else if order != nil {
 			order[i-1] = uint16(p.part - 1)
 		}
@@ -140,7 +141,7 @@ func (s *sharded) answerInOrder(r *request, replies [][]byte, order []uint16) {
 	for i, reply := range replies {
 		_, rest[i] = resp.Header(reply)
 	}
-	merged := appendArrayHeader(s.merged[:0], len(order))
+	merged := resp.AppendArray(s.merged[:0], len(order))
 	for _, part := range order {
 		size := resp.Length(rest[part])
 		merged, rest[part] = append(merged, rest[part][:size]...), rest[part][size:]
@@ -148,8 +149,4 @@ func (s *sharded) answerInOrder(r *request, replies [][]byte, order []uint16) {
 	if r.answer(merged); cap(merged) <= bigRequestBytes {
 		s.merged = merged
 	}
-}
-
-func appendArrayHeader(buffer []byte, count int) []byte {
-	return append(strconv.AppendInt(append(buffer, '*'), int64(count), 10), "\r\n"...)
 }

@@ -20,6 +20,11 @@ func (s *Scanner) Scan(input []byte) (int, error) {
 		s.missing = 1
 	}
 	for s.missing > 0 {
+		if _, size := shortBulk(input[s.scanned:]); size > 0 {
+			s.scanned += size
+			s.missing--
+			continue
+		}
 		size, inside, err := scanValue(input[s.scanned:])
 		if size == 0 {
 			return 0, err
@@ -30,6 +35,22 @@ func (s *Scanner) Scan(input []byte) (int, error) {
 	size := s.scanned
 	s.scanned = 0
 	return size, nil
+}
+
+// shortBulk is the quick way through what nearly all words and values are: a whole bulk string of under 10,000
+// bytes. It returns where the text starts and the size of it all, which is 0 for anything else.
+func shortBulk(b []byte) (start, size int) {
+	if len(b) < len("$1\r\nx\r\n") || b[0] != '$' || !isDigit(b[1]) {
+		return 0, 0
+	}
+	length, end := int(b[1]-'0'), 2
+	for ; end < len("$9999") && isDigit(b[end]); end++ {
+		length = 10*length + int(b[end]-'0')
+	}
+	if size = end + 2 + length + 2; b[end] != '\r' || b[end+1] != '\n' || size > len(b) {
+		return 0, 0
+	}
+	return end + 2, size
 }
 
 // scanValue measures a scalar, or an aggregate's first line, and counts the values that belong to it.
@@ -64,7 +85,10 @@ func scanValue(b []byte) (size int, inside int64, err error) {
 
 // Length returns the size of the first value, or 0 if there is no whole one.
 func Length(values []byte) int {
-	size, _ := new(Scanner).Scan(values)
+	_, size := shortBulk(values)
+	if size == 0 {
+		size, _ = new(Scanner).Scan(values)
+	}
 	return size
 }
 
@@ -129,10 +153,17 @@ func Command(words ...string) []byte {
 
 // AppendCommand encodes a request at the end of buffer.
 func AppendCommand(buffer []byte, words ...[]byte) []byte {
-	buffer = appendNumber(buffer, '*', int64(len(words)))
+	buffer = AppendArray(buffer, len(words))
 	for _, word := range words {
-		buffer = append(appendNumber(buffer, '$', int64(len(word))), word...)
-		buffer = append(buffer, '\r', '\n')
+		buffer = AppendBulk(buffer, word)
 	}
 	return buffer
+}
+
+// AppendArray encodes the first line of an array.
+func AppendArray(buffer []byte, count int) []byte { return appendNumber(buffer, '*', int64(count)) }
+
+// AppendBulk encodes a bulk string.
+func AppendBulk(buffer, text []byte) []byte {
+	return append(append(appendNumber(buffer, '$', int64(len(text))), text...), '\r', '\n')
 }

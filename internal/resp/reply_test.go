@@ -49,3 +49,17 @@ func TestRepliesAreTakenApart(t *testing.T) {
 		t.Errorf("Int gave %d, %v", n, ok)
 	}
 }
+
+func TestABulkOfAnyLengthIsMeasuredOnlyOnceItIsWhole(t *testing.T) {
+	for _, length := range []int{0, 1, 9, 10, 99, 100, 999, 1000, 9999, 10_000, 100_000} {
+		bulk := AppendBulk(nil, []byte(strings.Repeat("1", length)))
+		if size := Length(append(bulk, ":1\r\n"...)); size != len(bulk) {
+			t.Errorf("%d bytes: size %d, want %d", length, size, len(bulk))
+		}
+		for cut := range bulk {
+			if size := Length(bulk[:cut:cut]); size != 0 {
+				t.Fatalf("%d bytes, cut at %d: size %d", length, cut, size)
+			}
+		}
+	}
+}

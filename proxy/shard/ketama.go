@@ -69,6 +69,8 @@ func (k *ketama) Owner(key []byte) int { return k.ownerOf(k.sum(key)) }
 
 func (k *ketama) ownerOf(hash uint32) int {
 	i := k.first[hash>>indexShift]
+	// The first step is taken by arithmetic: as a branch, it could not be predicted.
+	i += int32((uint64(k.ring[i].at) - uint64(hash)) >> 63)
 	for k.ring[i].at < hash {
 		i++
 	}
