@@ -217,3 +217,32 @@ func TestAMoveWaitsForEveryReplicaThatIsUpAndForOneAtLeast(t *testing.T) {
 	data.Verify()
 	p.ExpectKeys(300)
 }
+
+func TestAMoveStopsBeforeItsTargetEvictsAndTellsIfItHas(t *testing.T) {
+	t.Parallel()
+	const count, size = 60, 100 << 10
+	p := smallPool(t, 1)
+	client, target, keys := p.Client(0, 0), p.Groups[1].Master(), crossingKeys(p, count)
+	for _, key := range keys {
+		harness.Check(t, client.SetRange(t.Context(), key, size-1, "x").Err())
+	}
+
+	// A key that expires is the only kind that may go, and it makes enough room.
+	target.Must("CONFIG", "SET", "maxmemory-policy", "volatile-random")
+	mover := p.Start("rebalance", "--rate", "2")
+	p.WaitArrivals(1)
+	target.Must("EVAL", "redis.call('setrange', KEYS[1], 2^25, 'x') return redis.call('expire', KEYS[1], 1000)", 1, "victim")
+	target.Must("CONFIG", "SET", "maxmemory", "24mb")
+	if err := mover.Wait(); err == nil || !strings.Contains(err.Error(), "group1 has evicted 1 keys during the move") {
+		t.Fatalf("the mover ended with %v", err)
+	}
+
+	target.Must("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
+	target.Must("CONFIG", "SET", "maxmemory", target.Counter("used_memory")+10*size)
+	expectShardRefused(t, p, "group1 would have to evict keys", "rebalance", "--rate", "100")
+	target.Must("CONFIG", "SET", "maxmemory", 0)
+	p.Run("rebalance")
+	if moved := p.Size(p.Groups[1]); moved != count {
+		t.Errorf("the target has %d of the %d keys", moved, count)
+	}
+}

@@ -1,11 +1,10 @@
 package rebalance
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/picket-ha/picket/internal/resp"
@@ -14,19 +13,13 @@ import (
 // A load keeps a server busy for well under a millisecond, unless one key is larger than this.
 // The time that Redis takes for a WATCH grows with the square of its keys.
 const (
-	loadKeys  = 100
+	loadKeys  = 150
 	loadBytes = 256 << 10
 )
 
-// leastBulkLimit is the least that a server can be set to take. It closes the connection on more than it takes.
-const leastBulkLimit = 1 << 20
-
 var (
-	wordMemory, wordUsage  = []byte("MEMORY"), []byte("USAGE")
-	wordWatch, wordUnlink  = []byte("WATCH"), []byte("UNLINK")
-	wordDump, wordRestore  = []byte("DUMP"), []byte("RESTORE")
-	wordExpiry, wordPTTL   = []byte("PEXPIRETIME"), []byte("PTTL")
-	wordAbsolute, noExpiry = []byte("ABSTTL"), []byte("0")
+	wordMemory, wordUsage = []byte("MEMORY"), []byte("USAGE")
+	wordWatch, wordUnlink = []byte("WATCH"), []byte("UNLINK")
 )
 
 // carrier takes keys from one source to any target, by the steps in the package comment.
@@ -37,9 +30,20 @@ type carrier struct {
 	targets map[string]*conn
 	// relative is set for Redis 6.2, which cannot say when a key expires but only how soon.
 	relative bool
+	// rooms has the targets that must not evict keys.
+	rooms map[string]*room
+	shortcuts
+}
+
+// shortcuts say what work a carrier may skip. A failure turns them off.
+type shortcuts struct {
 	// light is set if the source's keys are small on average, and come in no order. Few bulky ones then
-	// meet in a load, and weighing is not worth its cost. A failure turns it off.
+	// meet in a load, and weighing is not worth its cost.
 	light bool
+	// strings has keys read as strings first, for as long as most are.
+	strings bool
+	// lasting is set if no key expires.
+	lasting bool
 }
 
 func (d dialer) carrier(source string) *carrier {
@@ -60,7 +64,10 @@ func (c *carrier) carry(ctx context.Context, group string, db int, keys [][]byte
 	defer func() {
 		if err != nil {
 			c.close()
-			c.light = false
+			c.shortcuts = shortcuts{}
+		}
+		if b, ok := errors.AsType[bulky](err); ok {
+			err = cmp.Or(b.exceeded(ctx, c.dialer, group), err)
 		}
 	}()
 	loads, err := c.weigh(ctx, db, keys)
@@ -81,6 +88,16 @@ func (c *carrier) carry(ctx context.Context, group string, db int, keys [][]byte
 	if err = target.use(db); err != nil {
 		return 0, err
 	}
+	if room := c.rooms[group]; room != nil {
+		bytes := 0
+		for _, l := range loads {
+			bytes += l.bytes
+		}
+		if err = room.reserve(target, bytes); err != nil {
+			return 0, err
+		}
+		defer room.release(bytes)
+	}
 	return c.take(target, loads)
 }
 
@@ -99,7 +116,7 @@ func (c *carrier) weigh(ctx context.Context, db int, keys [][]byte) (loads []loa
 		return nil, err
 	}
 	if c.light {
-		for chunk := range slices.Chunk(slices.Clone(keys), loadKeys) {
+		for chunk := range slices.Chunk(keys, loadKeys) {
 			loads = append(loads, load{keys: chunk})
 		}
 		return loads, nil
@@ -137,7 +154,7 @@ func (c *carrier) connect(ctx context.Context) (err error) {
 }
 
 // take carries loads. Each one's WATCH goes with the copy of the one before, and its UNLINK with the
-// dump of the next, so a load costs one round trip to each side.
+// reading of the next, so a load costs one round trip to each side.
 func (c *carrier) take(target *conn, loads []load) (carried int, err error) {
 	for watched := false; len(loads) > 0; {
 		l := loads[0]
@@ -146,25 +163,26 @@ func (c *carrier) take(target *conn, loads []load) (carried int, err error) {
 				return carried, err
 			}
 		}
-		if err := c.dump(target, &l); err != nil {
+		t, err := c.read(target, l)
+		if err != nil {
 			return carried, err
 		}
-		if watched = false; len(l.keys) == 0 {
+		if watched = false; len(t.keys) == 0 {
 			continue
 		}
 		var next load
 		if watched = len(loads) > 0; watched {
 			next = loads[0]
 		}
-		switch done, err := restore(target, l, next); {
+		switch done, err := t.commit(next); {
 		case err != nil:
 			return carried, err
 		case done:
-			c.source.queueKeys(wordUnlink, l.keys)
-			carried += len(l.keys)
+			c.source.queueKeys(wordUnlink, t.keys)
+			carried += len(t.keys)
 		default:
-			// Someone else got further with one of its keys, which the next dump will leave out.
-			loads = append(loads, l)
+			// Someone else got further with one of its keys, which RESTORE can pass over.
+			loads, c.strings = append(loads, l), false
 		}
 	}
 	if c.source.queued > 0 {
@@ -180,83 +198,15 @@ func watch(target *conn, l load) error {
 	return err
 }
 
-// dump reads a load at the source, drops the keys that have left, and queues the transaction that writes the rest at the target.
-func (c *carrier) dump(target *conn, l *load) error {
-	expiry := wordExpiry
-	if c.relative {
-		expiry = wordPTTL
-	}
-	earlier := c.source.queued
-	c.source.queue("TIME")
-	for _, key := range l.keys {
-		c.source.queueBytes(wordDump, key)
-		c.source.queueBytes(expiry, key)
-	}
-	c.source.bulk = l.bytes
-	replies, err := c.source.barrier()
-	if err != nil {
-		return err
-	}
-	replies = replies[earlier:]
-	now, present := parseTime(replies[0]).UnixMilli(), l.keys[:0]
-	for i, key := range l.keys {
-		payload, reply := resp.Text(replies[1+2*i]), replies[2+2*i]
-		at, _ := resp.Int(reply)
-		deadline := resp.Text(reply)
-		switch {
-		case payload == nil || at == -2:
-			continue
-		case at == -1:
-			deadline = noExpiry
-		case c.relative:
-			deadline = strconv.AppendInt(nil, now+at, 10)
-		}
-		if present = append(present, key); len(present) == 1 {
-			target.queue("MULTI")
-		}
-		target.queueBytes(wordRestore, key, deadline, payload, wordAbsolute)
-	}
-	l.keys = present
-	return nil
-}
+// obstacle is an error that lasts until someone removes its cause.
+type obstacle string
 
-// restore runs the queued transaction, and reports whether the target has the whole load for good. It also watches the next.
-func restore(target *conn, l, next load) (bool, error) {
-	exec := target.queued
-	if target.queue("EXEC"); len(next.keys) > 0 {
-		target.queueKeys(wordWatch, next.keys)
-	}
-	size := len(target.out)
-	target.bulk = size
-	replies, err := target.barrier()
-	if err != nil {
-		if size >= leastBulkLimit {
-			err = fmt.Errorf("%w (a key must fit the target's proto-max-bulk-len and client-query-buffer-limit)", err)
-		}
-		return false, fmt.Errorf("copy %d keys of about %d bytes, starting with %.100q: %w", len(l.keys), size, l.keys[0], err)
-	}
-	results := resp.Elements(replies[exec])
-	for i, result := range results {
-		if resp.IsError(result) && !bytes.HasPrefix(result, []byte("-BUSYKEY")) {
-			return false, fmt.Errorf("copy %.100q to %s: %w", l.keys[i], target.group, refusal(resp.Text(result)))
-		}
-	}
-	return len(results) == len(l.keys), nil
-}
-
-// parseTime reads the reply to TIME.
-func parseTime(reply []byte) time.Time {
-	var micros int64
-	for _, field := range resp.Elements(reply) {
-		n, _ := strconv.ParseInt(string(resp.Text(field)), 10, 64)
-		micros = micros*1e6 + n
-	}
-	return time.UnixMicro(micros)
-}
+func (o obstacle) Error() string { return string(o) }
 
 // hopeless reports whether trying again cannot help.
 func hopeless(err error) bool {
-	return refused(err, "NOPERM", "NOAUTH", "WRONGPASS", "OOM", "ERR DUMP payload", "ERR Bad data", "ERR DB index", "ERR unknown", "ERR Protocol", "ERR AUTH")
+	_, lasts := errors.AsType[obstacle](err)
+	return lasts || refused(err, "NOPERM", "NOAUTH", "WRONGPASS", "OOM", "ERR DUMP payload", "ERR Bad data", "ERR DB index", "ERR unknown", "ERR Protocol", "ERR AUTH")
 }
 
 // persist calls try until it succeeds, is hopeless, or has failed for as long as patience.

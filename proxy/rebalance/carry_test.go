@@ -2,6 +2,8 @@ package rebalance
 
 import (
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -37,18 +39,20 @@ func mustCarryK(t *testing.T, d dialer) {
 }
 
 // stalledCarrier has read k at the source. Resume sends its copy.
-func stalledCarrier(t *testing.T, d dialer) (resume func() (bool, error)) {
-	var target *conn
-	l := &load{keys: justK}
-	harness.Eventually(t, "a carrier to read the key", func() (err error) {
+func stalledCarrier(t *testing.T, d dialer, asString bool) (resume func() (bool, error)) {
+	var copying *transaction
+	l := load{keys: justK}
+	harness.Eventually(t, "a carrier to read the key", func() error {
 		c := d.carrier("mymaster")
+		c.strings = asString
 		harness.Check(t, c.connect(t.Context()))
-		target, err = d.dial(t.Context(), "group1")
+		target, err := d.dial(t.Context(), "group1")
 		harness.Check(t, err)
-		harness.Check(t, watch(target, *l))
-		return c.dump(target, l)
+		harness.Check(t, watch(target, l))
+		copying, err = c.read(target, l)
+		return err
 	})
-	return func() (bool, error) { return restore(target, *l, load{}) }
+	return func() (bool, error) { return copying.commit(load{}) }
 }
 
 func expectK(t *testing.T, g *harness.Group, want string) {
@@ -60,12 +64,14 @@ func expectK(t *testing.T, g *harness.Group, want string) {
 
 func TestALateCopyDoesNotBringBackADeletedKey(t *testing.T) {
 	d, source, target := twoGroups(t)
-	resume := stalledCarrier(t, d)
+	dumped, read := stalledCarrier(t, d, false), stalledCarrier(t, d, true)
 	mustCarryK(t, d)
 	expectK(t, target, "old")
 	target.Nodes[0].Must("DEL", "k")
-	if done, _ := resume(); done {
-		t.Error("the late copy went through")
+	for _, resume := range []func() (bool, error){dumped, read} {
+		if done, _ := resume(); done {
+			t.Error("the late copy went through")
+		}
 	}
 	expectK(t, source, "")
 	expectK(t, target, "")
@@ -73,7 +79,7 @@ func TestALateCopyDoesNotBringBackADeletedKey(t *testing.T) {
 
 func TestAHoldEndsTheCarriersOfEarlierMoves(t *testing.T) {
 	d, _, target := twoGroups(t)
-	resume := stalledCarrier(t, d)
+	resume := stalledCarrier(t, d, false)
 	d.name = ""
 	harness.Eventually(t, "the fence", func() error {
 		return d.with(t.Context(), target.Name, func(c *conn) error { return fence(c, "carrier") })
@@ -127,5 +133,73 @@ func TestBulkyKeysTravelAlone(t *testing.T) {
 	})
 	if size, _ := target.Nodes[1].Must("STRLEN", "big").Int(); size != 8<<20+1 {
 		t.Errorf("the target's replica has %d bytes", size)
+	}
+}
+
+func TestShortcutsKeepEveryTypeValueAndExpiry(t *testing.T) {
+	d, source, target := twoGroups(t)
+	from, to := source.Nodes[0], target.Nodes[0]
+	from.Must("SET", "empty", "")
+	from.Must("SET", "binary", "\x00\r\n\xff")
+	from.Must("SET", "brief", 7, "EX", 1000)
+	from.Must("SETRANGE", "long", loadBytes, "x")
+	from.Must("HSET", "hash", "field", "value")
+	from.Must("EXPIRE", "hash", 2000)
+	from.Must("MSET", "copied", "twice", "beside", "it")
+	to.Must("SET", "copied", "twice") // as a carrier that was killed leaves it
+	for _, names := range [][]string{{"k", "empty", "absent", "binary", "brief", "long", "hash"}, {"copied", "beside"}} {
+		var keys [][]byte
+		dumps, lives := map[string]string{}, map[string]int{}
+		for _, name := range names {
+			keys = append(keys, []byte(name))
+			dumps[name], _ = from.Do("DUMP", name).Text()
+			lives[name], _ = from.Must("TTL", name).Int()
+		}
+		harness.Eventually(t, "the keys to move", func() error {
+			c := d.carrier(source.Name)
+			defer c.close()
+			c.shortcuts = shortcuts{light: true, strings: true}
+			_, err := c.carry(t.Context(), target.Name, 0, keys)
+			return err
+		})
+		for _, name := range names {
+			dump, _ := to.Do("DUMP", name).Text()
+			life, _ := to.Must("TTL", name).Int()
+			if want := lives[name]; dump != dumps[name] || life > want+1 || life < want-max(want/2, 0) || want < 0 && life != want {
+				t.Errorf("%s is %.40q for %d s, and was %.40q for %d s", name, dump, life, dumps[name], want)
+			}
+		}
+	}
+	if left, _ := from.Must("DBSIZE").Int(); left != 0 {
+		t.Errorf("the source still has %d keys", left)
+	}
+}
+
+func TestAKeyThatIsTooLargeIsNamedAndStays(t *testing.T) {
+	d, source, target := twoGroups(t)
+	noise := make([]byte, 2*leastBulkLimit)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it cannot fail
+	source.Nodes[0].Must("SET", "big", noise)
+	c := d.carrier(source.Name)
+	defer c.close()
+	carry := func() error {
+		c.shortcuts = shortcuts{light: true, strings: true}
+		_, err := c.carry(t.Context(), target.Name, 0, [][]byte{[]byte("k"), []byte("big")})
+		return err
+	}
+	for _, setting := range []string{"proto-max-bulk-len", "client-query-buffer-limit"} {
+		target.Nodes[0].Must("CONFIG", "SET", setting, leastBulkLimit)
+		harness.Eventually(t, "the carrier to give up", func() error {
+			if err := carry(); !hopeless(err) || !strings.Contains(err.Error(), `"big" is too large`) || !strings.Contains(err.Error(), setting) {
+				return fmt.Errorf("it gave %v", err) //nolint:errorlint // it may be nil
+			}
+			return nil
+		})
+		expectK(t, source, "old")
+		target.Nodes[0].Must("CONFIG", "SET", setting, "512mb")
+	}
+	harness.Eventually(t, "the keys to move", carry)
+	if got, _ := target.Nodes[0].Must("GET", "big").Text(); got != string(noise) {
+		t.Errorf("the target has %d other bytes", len(got))
 	}
 }

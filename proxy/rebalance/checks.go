@@ -129,10 +129,9 @@ func (s *server) examine(c *conn, census *Census, force bool) error {
 			gain -= float64(flow.Bytes)
 		}
 	}
-	if room := fields.number("maxmemory") - fields.number("used_memory"); gains && gain > room &&
-		fields.number("maxmemory") > 0 && (!force || fields["maxmemory_policy"] == "noeviction") {
-		return fmt.Errorf("%s: %w", c.group, refusal(fmt.Sprintf("OOM it would gain about %.0f bytes, and maxmemory leaves room for %.0f; "+
-			"if its policy evicts and keys may be lost, --force goes ahead", gain, max(room, 0))))
+	if gains && gain > fields.spare() && (!force || !fields.evicts()) {
+		return obstacle(fmt.Sprintf("%s would gain about %.0f bytes, and maxmemory leaves room for %.0f; "+
+			"if its policy evicts and keys may be lost, --force goes ahead", c.group, gain, fields.spare()))
 	}
 	users, err := c.do("ACL", "USERS")
 	if err != nil && !refused(err, "NOPERM", "ERR unknown") {
@@ -143,8 +142,12 @@ func (s *server) examine(c *conn, census *Census, force bool) error {
 	}
 	if gains {
 		c.queue("SELECT", strconv.Itoa(census.databases-1))
+		c.queue("MULTI")
+		c.queue("SET", probeKey, "")
+		c.queue("MSETNX", probeKey, "")
+		c.queue("DISCARD")
 	}
-	for _, command := range []string{"WATCH", "DUMP", "PTTL", "UNLINK"} {
+	for _, command := range []string{"WATCH", "MGET", "DUMP", "PTTL", "UNLINK"} {
 		c.queue(command, probeKey)
 	}
 	c.queue("MEMORY", "USAGE", probeKey)

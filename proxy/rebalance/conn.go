@@ -241,6 +241,9 @@ func (i info) number(field string) float64 {
 	return n
 }
 
+// lasting reports whether no key of a database expires.
+func (i info) lasting(db int) bool { return strings.Contains(i["db"+strconv.Itoa(db)], ",expires=0,") }
+
 func (i info) keys() (total int64) {
 	for _, keys := range i.keyspace() {
 		total += keys
@@ -252,6 +255,9 @@ func (i info) keys() (total int64) {
 func (i info) keyspace() map[int]int64 {
 	sizes := map[int]int64{}
 	for name, value := range i {
+		if !strings.HasPrefix(name, "db") {
+			continue
+		}
 		var db int
 		var keys int64
 		if _, err := fmt.Sscanf(name+" "+value, "db%d keys=%d", &db, &keys); err == nil {

@@ -21,9 +21,13 @@
 // after a barrier has shown the key absent from its source. Anyone may carry a key, at any time:
 //
 //  1. At the target, WATCH it.
-//  2. At the source, DUMP it. Barrier.
-//  3. At the target, RESTORE it in a transaction, unless it exists. Barrier.
+//  2. At the source, read it and its expiry. Barrier.
+//  3. At the target, write it in a transaction, unless it exists. Barrier.
 //  4. At the source, UNLINK it. Barrier.
+//
+// Steps 2 and 3 are DUMP and RESTORE, or for short strings, MGET and MSETNX or SET NX. At its source
+// a crossing key can only vanish, so if a barrier has shown that no key of a database expires, step 2
+// need not ask.
 //
 // Nothing is lost, because the source's copy goes only after the target's is safe. While both
 // exist they are equal, since no client has had the key yet. That is why 3 may keep a copy that it
@@ -36,6 +40,9 @@
 // A late step 3 or 4 could do harm in a later move, which may make the source the owner again. So
 // every hold ends with killing the connections that carry keys. A proxy makes none until the plan
 // moves, and a mover uses one only if it read the plan after opening it.
+//
+// A target that evicts would lose keys that were safe at their source. So the mover stops when the next
+// keys do not fit, or when the target has evicted any. A Puller does not: its client would get no key at all.
 //
 // The move ends when a SCAN of each source, on one connection and closed by a barrier, has had
 // all its crossing keys carried. No source gains such a key in the meantime.

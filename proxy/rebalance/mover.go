@@ -45,6 +45,8 @@ type Mover struct {
 	// Force goes ahead although a target may evict keys, or lacks users.
 	Force bool
 
+	// rooms outlast a sweep that has to start again.
+	rooms        map[string]*room
 	stage        atomic.Pointer[Stage]
 	moved, total atomic.Int64
 	problem      atomic.Pointer[error]

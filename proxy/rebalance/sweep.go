@@ -56,7 +56,7 @@ func scan(c *conn, f func(db int, keys [][]byte) error) error {
 type batch struct {
 	target, db int
 	keys       [][]byte
-	light      bool
+	shortcuts
 }
 
 // sweeper empties the sources of their crossing keys.
@@ -86,7 +86,20 @@ func (m *Mover) sweep(ctx context.Context, plan Plan) error {
 	defer cancel()
 	defer m.problem.Store(nil)
 	go m.followReplicas(ctx, plan)
-	return eachGroup(ctx, sources, s.empty)
+	if m.rooms == nil && !m.Force {
+		m.rooms = map[string]*room{}
+		for _, group := range shard.Gainers(plan.From, plan.To) {
+			m.rooms[group] = new(room)
+		}
+	}
+	err := s.checkRooms(ctx)
+	if err == nil {
+		err = eachGroup(ctx, sources, s.empty)
+	}
+	if err == nil {
+		err = s.checkRooms(ctx)
+	}
+	return err
 }
 
 // empty scans a source only while one of its carriers is idle, so that clients queue behind little.
@@ -95,6 +108,7 @@ func (s sweeper) empty(ctx context.Context, _ int, group string) error {
 	idle := make(chan *carrier, s.carriers)
 	for range s.carriers {
 		c := s.dialer.carrier(group)
+		c.rooms = s.rooms
 		defer c.close()
 		idle <- c
 	}
@@ -118,13 +132,18 @@ func (s sweeper) empty(ctx context.Context, _ int, group string) error {
 func (s sweeper) find(c *conn, hand func(batch)) error {
 	source, filling := slices.Index(s.groups, c.group), make([]batch, len(s.groups))
 	fields, err := c.info()
+	if err == nil {
+		_, err = c.barrier() // an ex-master may not know of a key's expiry
+	}
 	if err != nil {
 		return err
 	}
-	light := fields.number("used_memory") <= float64(fields.keys()*loadBytes/loadKeys)
+	memory := fields.number("used_memory")
+	light := memory <= float64(fields.keys()*loadBytes/loadKeys)
 	flush := func(b *batch) {
 		if len(b.keys) > 0 {
-			b.light = light
+			room := s.rooms[s.groups[b.target]]
+			b.shortcuts = shortcuts{light: light && (room == nil || room.ample(memory)), strings: light, lasting: fields.lasting(b.db)}
 			hand(*b)
 			*b = batch{}
 		}
@@ -169,7 +188,7 @@ func (s sweeper) carry(ctx context.Context, c *carrier, b batch) error {
 	if err := s.limiter.WaitN(ctx, len(b.keys)); err != nil {
 		return err
 	}
-	c.light = b.light
+	c.shortcuts = b.shortcuts
 	return s.persist(ctx, func() error {
 		carried, err := c.carry(ctx, s.groups[b.target], b.db, b.keys)
 		s.moved.Add(int64(carried))

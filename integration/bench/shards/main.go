@@ -16,6 +16,7 @@ var (
 	keys     = flag.Int("keys", 1_000_000, "keys in a pool that is rebalanced")
 	runs     = flag.Int("runs", 3, "runs of each throughput figure")
 	replicas = flag.Int("replicas", 1, "replicas of each master during the timed move")
+	expire   = flag.Bool("expire", false, "give the keys of the timed move an expiry")
 	load     = flag.Int("load", 1000, "clients' requests a second during the timed move")
 )
 

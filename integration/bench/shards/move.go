@@ -32,11 +32,25 @@ func fill(t harness.T, client *redis.Client, count, valueBytes int) {
 	}
 }
 
+func expireAll(t harness.T, client *redis.Client, count int) {
+	for start := 0; start < count; start += 1000 {
+		pipe := client.Pipeline()
+		for i := start; i < min(start+1000, count); i++ {
+			pipe.Expire(context.Background(), keyName(i), time.Hour)
+		}
+		_, err := pipe.Exec(context.Background())
+		harness.Check(t, err)
+	}
+}
+
 // move times a growth from three groups to four, and back, with no rate limit.
 func move(t harness.T) {
 	p := growth.NewPool(t, harness.Options{Groups: 4, Nodes: 1 + *replicas, Kind: harness.Picket}, 2, "distribution: slots")
 	clients := []*redis.Client{p.Client(0, 0), p.Client(1, 0)}
 	fill(t, clients[0], *keys, 16)
+	if *expire {
+		expireAll(t, clients[0], *keys)
+	}
 	moving := p.Census().Moving
 	fmt.Printf("  at rest: %s\n", underLoad(t, clients, func() { time.Sleep(time.Second) }))
 	for _, args := range [][]string{{"rebalance"}, {"rebalance", "--reverse"}} {
