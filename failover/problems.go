@@ -75,8 +75,12 @@ func (s *Supervisor) nodeProblems(n *node, add func(code, detail, remedy string)
 		add("unresolved", "it is watched at its last address, "+n.ip+": "+n.unresolved, "check DNS")
 	}
 	missing := func(right Rights, command, effect string) {
+		code := "missing-right"
+		if right == RightSlaveOf {
+			code = "no-slaveof"
+		}
 		if n.denied&right != 0 {
-			add("missing-right", fmt.Sprintf("it denies %s, so %s", command, effect),
+			add(code, fmt.Sprintf("it denies %s, so %s", command, effect),
 				"grant it in the server's ACL, or give its new name with sentinel rename-command")
 		}
 	}

@@ -88,7 +88,12 @@ func (b backend) CheckQuorum(name string) (check api.QuorumCheck, err error) {
 
 func (b backend) Status() status.Monitor {
 	snapshot := status.Monitor{ID: b.id, Cluster: b.Cluster(), Groups: inspectGroups(b.Groups()), Inspection: b.inspect()}
-	for _, trouble := range b.quorum.View().Trouble {
+	view := b.quorum.View()
+	snapshot.Contacts = make(map[string]status.Addr, len(view.Peers))
+	for id, peer := range view.Peers {
+		snapshot.Contacts[id], _ = status.ParseAddr(peer.Addr) // it may have none yet
+	}
+	for _, trouble := range view.Trouble {
 		snapshot.Problems = append(snapshot.Problems, status.Problem{Code: "cluster", Detail: trouble})
 	}
 	if failure := b.saver.failure.Load(); failure != nil {

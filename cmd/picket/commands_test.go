@@ -175,6 +175,16 @@ func TestMistakesInArgumentsExitWith2(t *testing.T) {
 	}
 }
 
+func TestForgetKnowsAMonitorByItsContactAndNotByAProblemsWords(t *testing.T) {
+	m := startFakeMonitor(t, status.Monitor{
+		ID: "a", Contacts: map[string]status.Addr{"x": {Host: "127.0.0.1", Port: 1}},
+		Problems: []status.Problem{{Code: "cluster", Detail: "Monitor y at z is elsewhere."}},
+	}, map[string]string{"PICKET FORGET x": "+OK", "PICKET FORGET 127.0.0.1:1": "+OK"})
+	expectRun(t, "forget x"+m.flag(), "", 0, "forgotten")
+	expectRun(t, "forget 127.0.0.1:1"+m.flag(), "", 0, "forgotten")
+	expectRun(t, "forget y"+m.flag(), "", 1, "no monitor knows")
+}
+
 func TestForgetTellsEachLiveMonitorOnceAndReportsARefusal(t *testing.T) {
 	willing := startFakeMonitor(t, status.Monitor{ID: "b"}, map[string]string{"PICKET FORGET x": "+OK"})
 	refusing := startFakeMonitor(t, status.Monitor{ID: "d"}, map[string]string{"PICKET FORGET x": "-ERR it is alive"})

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -65,11 +64,8 @@ func knows(view status.Monitor, what string) bool {
 			known = append(known, p.ID, p.Addr.String())
 		}
 	}
-	// A monitor that has no seat and shares no group shows only in a problem.
-	for _, problem := range view.Problems {
-		if words := strings.Fields(problem.Detail); len(words) > 3 && words[0] == "Monitor" {
-			known = append(known, words[1], words[3])
-		}
+	for id, addr := range view.Contacts {
+		known = append(known, id, addr.String())
 	}
 	return slices.Contains(known, what)
 }

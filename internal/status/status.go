@@ -10,6 +10,8 @@ type Monitor struct {
 	Cluster  Cluster   `json:"cluster"`
 	Groups   []*Group  `json:"groups"`
 	Problems []Problem `json:"problems,omitempty"`
+	// Contacts are the other monitors by id, even those that have no seat and share no group.
+	Contacts map[string]Addr `json:"contacts,omitempty"`
 
 	Inspection Inspection `json:"inspection,omitzero"`
 }

@@ -81,8 +81,11 @@ func TestEachProblemHasItsCauseAndRemedy(t *testing.T) {
 		"fault parked|-h 192.0.2.0 -p 6379 SLAVEOF NO ONE": func(_ monitor, g group) {
 			g.Ready, g.Problems = false, []status.Problem{{Code: "parked", Node: g.Master.Addr}}
 		},
-		"fault missing-right|SLAVEOF": func(_ monitor, g group) {
-			g.Problems = []status.Problem{{Code: "missing-right", Detail: "it denies SLAVEOF"}}
+		"fault no-slaveof|in any words": func(_ monitor, g group) {
+			g.Problems = []status.Problem{{Code: "no-slaveof", Detail: "in any words"}}
+		},
+		"warning missing-right|SLAVEOF": func(_ monitor, g group) {
+			g.Problems = []status.Problem{{Code: "missing-right", Detail: "it takes SLAVEOF, and denies CLIENT KILL"}}
 		},
 		`warning not-ready|picket resume 'it'\''s $(x)'`: func(_ monitor, g group) { g.Name, g.Ready, g.Paused = "it's $(x)", false, true },
 		"fault not-ready|there is no replica":            func(_ monitor, g group) { g.Ready, g.Replicas = false, nil },

@@ -38,12 +38,8 @@ func (f *findings) checkGroup(sightings []status.Sighting, outlook Outlook) {
 // severityOf weighs a problem that a monitor reported itself.
 func severityOf(problem status.Problem) Severity {
 	switch problem.Code {
-	case "master-down", "parked", "failover-blocked", "no-majority", "other-master", "blind", "not-saved":
+	case "master-down", "parked", "failover-blocked", "no-majority", "other-master", "blind", "not-saved", "no-slaveof":
 		return Fault
-	case "missing-right":
-		if strings.Contains(problem.Detail, "SLAVEOF") {
-			return Fault
-		}
 	}
 	return Warning
 }
