@@ -18,6 +18,8 @@ type Probe struct {
 	DownAfter time.Duration
 	// Master is set for the recorded master, and Led for an earlier one. Either may take writes when it returns.
 	Master, Led bool
+	// Thrifty lets the parts of INFO that no decision needs grow older.
+	Thrifty bool
 	// NeedsPause adds CLIENT PAUSE to the rights that are checked.
 	NeedsPause bool
 }

@@ -2,7 +2,6 @@ package failover
 
 import (
 	"slices"
-	"time"
 
 	"github.com/picket-ha/picket/internal/status"
 )
@@ -55,10 +54,9 @@ type Change struct {
 	Eras    []Era    `json:"eras,omitempty"`
 	Members []Member `json:"members,omitempty"`
 	// Nodes are left behind by a promotion or its end, or dropped.
-	Nodes []Addr        `json:"nodes,omitempty"`
-	Pause *Pause        `json:"pause,omitempty"`
-	Host  string        `json:"host,omitempty"`
-	Delay time.Duration `json:"delay,omitempty"`
+	Nodes []Addr `json:"nodes,omitempty"`
+	Pause *Pause `json:"pause,omitempty"`
+	Host  string `json:"host,omitempty"`
 	// Seats are the monitors that still count as watchers.
 	Seats []string `json:"seats,omitempty"`
 }
@@ -132,7 +130,7 @@ func (r *Record) apply(c Change) bool {
 		r.Pause = c.Pause
 		return true
 	case ChangeDrain:
-		r.Drained, r.DrainDelay = including(r.Drained, c.Host), c.Delay
+		r.Drained = including(r.Drained, c.Host)
 		return true
 	case ChangeUndrain:
 		r.Drained = without(r.Drained, c.Host)

@@ -35,7 +35,7 @@ func (s *Supervisor) Obeyed(r Result) {
 	n.ordering, n.obeyedAt, n.result, s.restUntil = false, s.now, r, noTime
 	s.cutOff.note(n, r)
 	if r.Broken {
-		n.brokenSession, n.session, n.wantInfo = n.order.Session, 0, true
+		n.brokenSession, n.session, n.wantInfo, n.suspect = n.order.Session, 0, true, true
 		n.informed = n.informed && !n.order.Rewrite
 		return
 	}

@@ -119,7 +119,11 @@ func (s *Supervisor) turn(needsMaster bool) (ahead int) {
 
 // myTurn reports whether the better placed monitors have had their time for a job due since then.
 func (s *Supervisor) myTurn(since time.Time, needsMaster bool) bool {
-	return !since.IsZero() && s.lasted(since, time.Duration(s.turn(needsMaster))*turnTime)
+	length := turnTime
+	if s.load.Storm {
+		length = stormPatience
+	}
+	return !since.IsZero() && s.lasted(since, time.Duration(s.turn(needsMaster))*length)
 }
 
 func flag(b bool) int {

@@ -193,14 +193,17 @@ func (s *Supervisor) meet(h Hello) *peer {
 // greet publishes on the master, which relays to its replicas, and on them when it cannot.
 // Nothing is published on a node that may be someone else's.
 func (s *Supervisor) greet() {
-	if len(s.chain) == 0 || s.leavesHellos() && !s.reached(s.hellos.thriftUntil) || !s.reached(s.hellos.due) {
+	if len(s.chain) == 0 || s.relieved && !s.reached(s.hellos.thriftUntil) || !s.reached(s.hellos.due) {
+		return
+	}
+	if s.load.Storm && s.pressing && s.settled() && !s.amongSentinels() {
 		return
 	}
 	master := s.master()
 	hello := Hello{ID: s.id, Epoch: s.latestEpoch(), Master: s.announced(master), MasterEpoch: s.record.MasterEpoch}
 	relayed := s.inTouch(master) && master.info.Master && master.standing > loading && (master.placed || s.listened(master))
 	// A new master is greeted as soon as it is seen to be one: real Sentinels learn of it no other way.
-	if !relayed && s.inTouch(master) && !master.infoAsked.After(s.recordSince) {
+	if !relayed && s.inTouch(master) && !s.fresh(master) {
 		return
 	}
 	// A parked master may be the only node on which a newcomer would believe a hello.
@@ -220,13 +223,6 @@ func (s *Supervisor) greet() {
 		s.reached(s.hellos.due)
 		s.forgetUnseated(s.cluster)
 	}
-}
-
-// leavesHellos reports whether a better placed monitor marks the nodes as this cluster's, and no
-// supervisor has only hellos to go by.
-func (s *Supervisor) leavesHellos() bool {
-	return s.settings.Thrifty && s.now.Sub(s.hellos.unsettled) > 2*s.settings.HelloPeriod &&
-		s.mayAct() && s.countVoters() > len(s.peers) && s.sound() && s.turn(true) > 0
 }
 
 // masterParked reports whether the master holds the group's history and follows nobody.

@@ -27,15 +27,7 @@ type maintenance struct {
 	drainedSince time.Time
 	// obstacle is why it cannot leave.
 	obstacle string
-	// crowded is set while this monitor drives so many operations that one more would slow them all.
-	crowded bool
 }
-
-// SetCrowded holds back the switchovers that nobody is waiting for. Each stops writes while it lasts.
-func (s *Supervisor) SetCrowded(crowded bool) { s.maintenance.crowded = crowded }
-
-// Driving reports whether this monitor is carrying out an operation.
-func (s *Supervisor) Driving() bool { return s.run != nil }
 
 func (s *Supervisor) paused() bool {
 	pause := s.record.Pause
@@ -71,12 +63,12 @@ func (s *Supervisor) maybeLeaveDrainedHost() {
 		m.obstacle = err.Error()
 		return
 	}
-	due := m.drainedSince.Add(s.record.DrainDelay)
+	due := m.drainedSince
 	m.obstacle = ""
 	if last := s.record.lastOperation(); last.Cause == causeDrained && last.Outcome != OutcomePromoted {
 		due, m.obstacle = due.Add(drainRetry), last.Reason
 	}
-	if m.crowded {
+	if s.load.Crowded {
 		s.reached(s.now.Add(closeWatch))
 	} else if s.myTurn(due, true) {
 		s.begin(op)

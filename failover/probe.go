@@ -19,6 +19,10 @@ type probeState struct {
 	nextProbe time.Time
 	// wantInfo asks for a probe with INFO as soon as possible.
 	wantInfo bool
+	// suspect is set from the loss of a connection until the next probe.
+	suspect bool
+	// putOff is when a storm first held back the probe that is due.
+	putOff time.Time
 	// unanswered is when the first probe since the last valid reply left.
 	unanswered           time.Time
 	lastValid, lastReply time.Time
@@ -47,6 +51,10 @@ func (s *Supervisor) Probed(a Answer) {
 	if a.Trouble != Refused && a.Trouble != Unanswered {
 		n.lastReply = s.now
 	}
+	if a.Trouble == Refused {
+		// It will be dialled again soon enough.
+		n.wantInfo, n.suspect = false, false
+	}
 	if a.Trouble == NoTrouble {
 		n.lastValid = s.now
 	}
@@ -62,7 +70,7 @@ func (s *Supervisor) Probed(a Answer) {
 	} else if a.Info != nil {
 		n.wantInfo = true
 	}
-	n.nextProbe = s.nextTick(s.pingPeriod(n))
+	n.nextProbe = s.nextPing(n)
 }
 
 // Held says that the [Probe] just asked for waits in this monitor's own queue, which is not the node's silence.
@@ -82,7 +90,7 @@ func (s *Supervisor) Sent(addr Addr) {
 // Disconnected says that a node closed an idle connection. That is only a hint, so it is probed.
 func (s *Supervisor) Disconnected(addr Addr) {
 	if n := s.at(addr); n != nil {
-		n.wantInfo = true
+		n.wantInfo, n.suspect = true, true
 	}
 }
 
@@ -106,7 +114,7 @@ func (s *Supervisor) observe(n *node, info *Info, asked time.Time) {
 		n.roleSince = s.now
 		s.publishRoleChange(n)
 	}
-	if n == s.master() && asked.After(s.recordSince) && len(s.chain) > 0 && s.intact() && (info.Master || info.parked()) {
+	if n == s.master() && s.fresh(n) && len(s.chain) > 0 && s.intact() && (info.Master || info.parked()) {
 		s.chain, s.lastSeen = s.record.Chain.with(eraOf(info)), Point{ID: info.ReplID, Offset: info.Offset}
 	}
 	if n == s.master() {
@@ -128,6 +136,9 @@ func (s *Supervisor) readSince(n *node, since time.Time) bool {
 	return false
 }
 
+// fresh reports whether a node's INFO was asked for once the record's last news of the master was known.
+func (s *Supervisor) fresh(n *node) bool { return !n.infoAsked.Before(s.recordSince) }
+
 func (s *Supervisor) probeAll() {
 	for _, n := range s.nodes {
 		n.wantInfo = true
@@ -143,18 +154,18 @@ func (s *Supervisor) probe() {
 		infoDue := n.infoAsked.Add(period)
 		// The reads of a calm group ride on its pings, which many groups send together.
 		urgent := n.trouble == NoTrouble && period < s.settings.InfoPeriod && s.reached(infoDue)
-		if !n.wantInfo && !urgent && !s.reached(n.nextProbe) {
+		if !n.wantInfo && !urgent && !s.reached(n.nextProbe) || s.putsOff(n) {
 			continue
 		}
 		info := n.wantInfo || n.trouble != NoTrouble || s.now.Add(s.pingPeriod(n)/2).After(infoDue) || urgent
-		routine := !n.wantInfo && period == s.settings.InfoPeriod
-		n.probing, n.probeSent, n.wantInfo = true, s.now, false
+		routine := !n.wantInfo && period >= s.settings.InfoPeriod
+		n.probing, n.probeSent, n.wantInfo, n.suspect, n.putOff = true, s.now, false, false, noTime
 		if n.unanswered.IsZero() {
 			n.unanswered = s.now
 		}
 		s.do(Probe{
 			Node: n.addr, Info: info, Routine: routine, LastIP: n.ip, Timeout: max(s.settings.DownAfter, 2*answerTime),
-			DownAfter: s.settings.DownAfter, Master: n == s.master(), Led: n.member.Led,
+			DownAfter: s.settings.DownAfter, Master: n == s.master(), Led: n.member.Led, Thrifty: s.settings.Thrifty,
 			NeedsPause: s.master().info != nil && s.needsPause(),
 		})
 		s.reached(n.unanswered.Add(s.lateAfter()))
@@ -169,6 +180,8 @@ func (s *Supervisor) pingPeriod(n *node) time.Duration {
 		period = max(s.settings.DownAfter/16, s.settings.DownAfter/8-125*time.Millisecond, min(s.settings.DownAfter/4, minPingPeriod))
 	}
 	switch {
+	case n.trouble == Refused && n == s.master() && s.load.Storm && s.pressing:
+		period = min(period, 10*masterRedial)
 	case n.trouble == Refused && n == s.master():
 		period = masterRedial
 	case n.trouble == Refused && n.member.Led && s.turn(true) == 0:
@@ -200,6 +213,8 @@ func (s *Supervisor) infoPeriod(n *node) time.Duration {
 	case s.own.verdict != Up, !s.agreement.since.IsZero(), s.late(s.master()), s.cutOff.watching(), s.record.Op != nil,
 		s.now.Sub(n.unsettledSince) < guestTime:
 		return min(closeWatch, s.settings.InfoPeriod, s.settings.DownAfter/4)
+	case s.relieved:
+		return thriftyReads * s.settings.InfoPeriod
 	}
 	return s.settings.InfoPeriod
 }

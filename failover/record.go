@@ -2,7 +2,6 @@ package failover
 
 import (
 	"slices"
-	"time"
 
 	"github.com/picket-ha/picket/internal/status"
 )
@@ -39,8 +38,6 @@ type Record struct {
 	Pause *Pause `json:"pause,omitempty"`
 	// Drained lists the hosts that the master is kept off.
 	Drained []string `json:"drained,omitempty"`
-	// DrainDelay is this group's place in the queue of those that leave a drained host.
-	DrainDelay time.Duration `json:"drain_delay,omitempty"`
 
 	Members  []Member           `json:"members,omitempty"`
 	Watchers []string           `json:"watchers,omitempty"`

@@ -87,7 +87,7 @@ func (s *Supervisor) classify(n *node) (standing, string) {
 		return unread, "the group's history is not known yet"
 	}
 	// An ex-master that starts as a master again was not promoted by a person.
-	if n.member.WasMaster && n.info.Master && n.info.RunID != n.member.Synced && n.infoAsked.After(s.recordSince) &&
+	if n.member.WasMaster && n.info.Master && n.info.RunID != n.member.Synced && s.fresh(n) &&
 		(n.placed || n.info.Keys == 0 && !n.info.Loading) {
 		n.member.Led = true
 	}
@@ -196,7 +196,7 @@ func (s *Supervisor) intact() bool {
 func (s *Supervisor) sound() bool {
 	master := s.master()
 	return s.inTouch(master) && s.intact() && master.info.Master && !master.info.HandingOver &&
-		master.infoAsked.After(s.recordSince)
+		s.fresh(master)
 }
 
 // steady reports whether a node has held the group's data in memory since it was last linked,

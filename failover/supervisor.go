@@ -23,6 +23,7 @@ type Supervisor struct {
 	id, name string
 	settings Settings
 	cluster  Cluster
+	load     Load
 
 	// record is what this monitor goes by: the committed record, unless it knows better or has none.
 	record    *Record
@@ -60,6 +61,8 @@ type Supervisor struct {
 	lookups     lookups
 	// obstacle is why an agreed failover is not going ahead.
 	obstacle string
+	// pressing is for [Demand], and relieved is set while another monitor does the group's routine work.
+	pressing, relieved bool
 	// hiddenUntil keeps replicas and peers out of replies just after a reset.
 	hiddenUntil time.Time
 	// backlogUntil is when hellos and reports tell of the present again, after a stall.
@@ -200,6 +203,7 @@ func (s *Supervisor) decide() {
 	s.judgeLookups()
 	s.announceChanges()
 	s.gossip()
+	s.judgeLoad()
 	s.greet()
 }
 

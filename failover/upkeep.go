@@ -102,7 +102,7 @@ func (s *Supervisor) describe(n *node) Member {
 	if n.ip != n.addr.Host && s.inTouch(n) {
 		m.IP = n.ip
 	}
-	present := s.inTouch(n) && n.infoAsked.After(s.recordSince)
+	present := s.inTouch(n) && s.fresh(n)
 	switch {
 	case n == master:
 		m.AOF, m.Led = n.info.AOF, false

@@ -86,6 +86,7 @@ func (s *Supervisor) judge() {
 	s.own.verdict = verdict
 	if s.track(&s.own.since, verdict != Up) && s.turn(false) == 0 {
 		s.probeAll()
+		master.wantInfo = master.trouble != Refused
 	}
 
 	s.own.report = Report{

@@ -69,7 +69,7 @@ func (m *monitor) startGroups() {
 // addGroup does not start it.
 func (m *monitor) addGroup(c config.Group, seed failover.Seed) *drive.Group {
 	g := drive.New(drive.Options{
-		ID: m.id, Name: c.Name, Settings: settingsOf(m.config.Load(), c), Seed: seed, Dialer: m.dialer, Monitor: host{m},
+		ID: m.id, Name: c.Name, Settings: settingsOf(m.config.Load(), c), Seed: seed, Dialer: m.dialer, Monitor: host{m}, Load: &m.load,
 	})
 	m.reports.mu.Lock()
 	defer m.reports.mu.Unlock()

@@ -19,9 +19,6 @@ const (
 	maxDrainedHosts = 256
 )
 
-// drainSpacing keeps a drain's switchovers apart, as each stops writes for longer when many run at once.
-const drainSpacing = 25 * time.Millisecond
-
 func (b backend) Plan(name string, to status.Addr) (operation status.Operation, err error) {
 	g, watched := b.group(name)
 	if !watched {
@@ -50,7 +47,7 @@ func (b backend) Drain(ctx context.Context, host string) ([]string, error) {
 	if len(b.drainedHosts(host)) > maxDrainedHosts {
 		return nil, fmt.Errorf("%d hosts are drained already, which is the limit", maxDrainedHosts)
 	}
-	return b.changeAll(ctx, "*", failover.Change{Kind: failover.ChangeDrain, Host: host, Delay: drainSpacing})
+	return b.changeAll(ctx, "*", failover.Change{Kind: failover.ChangeDrain, Host: host})
 }
 
 func (b backend) Undrain(ctx context.Context, host string) ([]string, error) {
@@ -68,7 +65,7 @@ func checkHost(host string) error {
 }
 
 // changeAll commits a change to each of the cluster's groups that match, whoever watches them.
-// Proposals made together share their disk writes. The delay of the change grows from group to group.
+// Proposals made together share their disk writes.
 func (m *monitor) changeAll(ctx context.Context, pattern string, change failover.Change) ([]string, error) {
 	if view := m.view.Load(); !view.Majority || !view.Current {
 		return nil, api.ErrNoQuorum
@@ -86,7 +83,7 @@ func (m *monitor) changeAll(ctx context.Context, pattern string, change failover
 	failures := make([]error, len(names))
 	for i, name := range names {
 		change := change
-		change.Group, change.By, change.Delay = name, m.id, time.Duration(i)*change.Delay
+		change.Group, change.By = name, m.id
 		proposals.Go(func() { failures[i] = m.propose(ctx, change) })
 	}
 	proposals.Wait()

@@ -18,6 +18,7 @@ import (
 	"github.com/picket-ha/picket/sentinel/acl"
 	"github.com/picket-ha/picket/sentinel/api"
 	"github.com/picket-ha/picket/sentinel/config"
+	"github.com/picket-ha/picket/sentinel/drive"
 	"github.com/picket-ha/picket/sentinel/node"
 	"github.com/picket-ha/picket/sentinel/script"
 )
@@ -36,6 +37,7 @@ type monitor struct {
 	quorum  *quorum.Cluster
 	records records
 	stalls  stallMeter
+	load    drive.Load
 	saver   saver
 
 	serveWeb func(context.Context)

@@ -27,7 +27,7 @@ import (
 const (
 	// saveDelay keeps these writes from competing with Raft's during a failover.
 	saveDelay    = 100 * time.Millisecond
-	maxSaveDelay = 5 * time.Second
+	maxSaveDelay = 10 * time.Second
 	saveRetry    = time.Second
 	// recordsFile holds the records as last seen. Unlike the Raft log, it can be used with no
 	// leader, and outlives the cluster.
@@ -68,10 +68,13 @@ func (s *saver) recall(dir string, log *zap.Logger) (map[string]*failover.Record
 
 func (m *monitor) keepSaving(ctx context.Context) {
 	for delay := saveDelay; await(ctx, m.saver.due, delay); {
-		// A save rewrites every group, so with many it waits for the end of a burst of changes.
-		patience := min(time.Duration(len(m.groups.Load().sorted)/groupsInBatch)*time.Second, maxSaveDelay)
-		for start := time.Now(); len(m.saver.due) > 0 && time.Since(start) < patience; {
-			await(ctx, m.saver.due, saveDelay)
+		// A save rewrites every group, so with many it waits for more changes to share it, and for a storm to pass.
+		patience := min(time.Duration(len(m.groups.Load().sorted)/groupsInBatch)*2*time.Second, maxSaveDelay/2)
+		for start := time.Now(); time.Since(start) < patience || m.load.Storm() && time.Since(start) < maxSaveDelay; {
+			m.saver.due.Ring()
+			if !await(ctx, m.saver.due, saveDelay) {
+				return
+			}
 		}
 		if delay = saveDelay; m.save() != nil {
 			delay = saveRetry

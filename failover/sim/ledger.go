@@ -107,6 +107,9 @@ func (w *world) accept(r *redis, wait bool) {
 	w.issued++
 	if r == w.heir {
 		w.lineage |= write
+		if w.relayed {
+			w.belated |= write
+		}
 	}
 	w.detail(r.host.name, "acknowledges write %d", w.issued)
 	if r.data |= write; r.master() {

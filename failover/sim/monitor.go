@@ -147,6 +147,11 @@ func (m *monitor) perform(action failover.Action) {
 	}
 }
 
+func (m *monitor) setStorm(storm bool) {
+	m.w.detail(m.name, "is in a storm: %v", storm)
+	m.do(m.incarnation, func() { m.input(func(s *failover.Supervisor) { s.SetLoad(failover.Load{Storm: storm}) }) })
+}
+
 func (m *monitor) replied(err error) {
 	if err != nil {
 		m.w.say(m.name, "refuses the request: %v", err)

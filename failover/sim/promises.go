@@ -17,6 +17,9 @@ type promises struct {
 	crownedAt time.Duration
 	// lineage is what the heir had when it was announced, and all that it has acknowledged since.
 	lineage writes
+	// relayed is set once a relay has taken the heir's place in the chain, and belated is what the heir has acknowledged since.
+	relayed bool
+	belated writes
 	// begunAt is when the latest operation was proposed.
 	begunAt time.Duration
 	reach   [maxMonitors][maxServers]reach
@@ -211,6 +214,7 @@ func (w *world) checkCommit(p *proposal, previous *failover.Record) {
 		w.stalledFor += w.now - w.heir.host.frozenAt
 	}
 	w.heir, w.crownedAt, w.lineage = next, w.now, next.data
+	w.relayed, w.belated = false, 0
 }
 
 func (w *world) noteDisguises() {
@@ -246,6 +250,7 @@ func (w *world) checkRelay(p *proposal, previous *failover.Record) {
 		if r.host.addr == p.change.Node && r.id == newest.ID && !slices.Contains(previous.Chain, newest) {
 			w.checkData(p, r)
 			w.lineage &= r.data
+			w.relayed = w.relayed || r != w.heir
 		}
 	}
 }
@@ -257,6 +262,8 @@ func (w *world) checkData(p *proposal, next *redis) {
 		held := s.stored() & lost
 		switch {
 		case held == 0:
+		case s.redis == w.heir && held&^w.belated == 0 && held&w.confirmed == 0:
+			// It thawed after a relay had replaced it, and ran what its clients had queued.
 		case next.foreign:
 			// A stranger that passes for a restarted node is a stated limit.
 		case s.redis != nil && w.answered(s, p) && next.data&initialData == 0 && held&initialData != 0:

@@ -24,6 +24,7 @@ type Result struct {
 // schedule is a random run: a few faults, each with its end, and then convergence.
 type schedule struct {
 	*world
+	seed uint64
 	// pending counts the faults that have not begun or not ended.
 	pending int
 	// One server and one monitor may stay dead.
@@ -39,7 +40,7 @@ func newWorld(seed uint64) *world {
 
 // Run plays the schedule of a seed, and describes each step to trace unless that is nil.
 func Run(seed uint64, trace io.Writer) Result {
-	s := &schedule{world: newWorld(seed)}
+	s := &schedule{world: newWorld(seed), seed: seed}
 	s.vary()
 	s.out, s.verbose = trace, trace != nil
 	s.detail("", "%+v", s.setup)
@@ -85,9 +86,22 @@ func (s *schedule) disturb() {
 	s.writing = true
 	s.keepWriting()
 	s.pending = 1 + s.random.IntN(6)
+	s.maybeStorm()
 	s.strike(s.pending)
 	s.runUntil(func() bool { return s.pending == 0 }, 20*ms, time.Minute)
 	s.writing = false
+}
+
+// maybeStorm has other groups keep the monitors busy during the faults. Each learns of its end in its own time.
+func (s *schedule) maybeStorm() {
+	if s.seed%5 != 0 {
+		return
+	}
+	length := s.between(0, 4*time.Second)
+	for _, m := range s.watchers {
+		m.setStorm(true)
+		s.after(length+s.between(0, 300*ms), func() { m.setStorm(false) })
+	}
 }
 
 func (s *schedule) keepWriting() {

@@ -1,6 +1,9 @@
 package drive
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 const (
 	turns = 48
@@ -10,27 +13,50 @@ const (
 
 // gate keeps only so many requests in flight. With no bound, a monitor that falls behind buries its
 // links to peers and clients under thousands of them, and takes that for more trouble.
-type gate chan struct{}
+type gate struct {
+	mu     sync.Mutex
+	inside int
+	// waiting holds jobs and not goroutines, whose stacks would be a hundred times the size.
+	waiting []func(held bool)
+}
 
-// A failover never waits behind the routine of the other groups.
-var routineGate, urgentGate = make(gate, turns), make(gate, turns)
-
-func (g gate) tryEnter() bool {
-	select {
-	case g <- struct{}{}:
+// run spawns a job now or in its turn. It reports, and tells the job, whether it had to wait.
+func (g *gate) run(job func(held bool)) (held bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.inside == turns {
+		g.waiting = append(g.waiting, job)
 		return true
-	default:
-		return false
+	}
+	g.inside++
+	spawn(func() { g.work(job) })
+	return false
+}
+
+// work goes on with the waiting jobs, until one takes so long that its place is given away.
+func (g *gate) work(job func(held bool)) {
+	expiry := time.AfterFunc(turnLength, func() {
+		if next := g.next(); next != nil {
+			g.work(func(bool) { next(true) })
+		}
+	})
+	for job(false); expiry.Stop(); job(true) {
+		if job = g.next(); job == nil {
+			return
+		}
+		expiry.Reset(turnLength)
 	}
 }
 
-func (g gate) enter() { g <- struct{}{} }
-func (g gate) leave() { <-g }
-
-// pass does the job of one who has entered.
-func (g gate) pass(job func()) {
-	expiry := time.AfterFunc(turnLength, g.leave)
-	if job(); expiry.Stop() {
-		g.leave()
+// next passes a place on, or frees it and returns nil.
+func (g *gate) next() (job func(held bool)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.waiting) == 0 {
+		g.inside--
+		return nil
 	}
+	job, g.waiting[0] = g.waiting[0], nil
+	g.waiting = g.waiting[1:]
+	return job
 }

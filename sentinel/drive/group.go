@@ -52,6 +52,8 @@ type Options struct {
 	Seed     failover.Seed
 	Dialer   node.Dialer
 	Monitor  Monitor
+	// Load is shared by the monitor's groups.
+	Load *Load
 }
 
 // Group is one supervised group. It is safe for concurrent use.
@@ -59,6 +61,7 @@ type Group struct {
 	id, name string
 	dialer   node.Dialer
 	monitor  Monitor
+	load     *Load
 	lookup   atomic.Pointer[lookup]
 	snapshot atomic.Pointer[status.Group]
 
@@ -74,7 +77,7 @@ type Group struct {
 	restake    bool
 	// replies receives the answer to the request in flight.
 	replies chan error
-	driving driving
+	share   share
 	// asking counts the probes and orders in flight. introduced is closed when there are first none.
 	asking          int
 	introduced      chan struct{}
@@ -84,14 +87,14 @@ type Group struct {
 // New returns a group that takes inputs, and does nothing until it is started or asked for its master.
 func New(o Options) *Group {
 	g := &Group{
-		id: o.ID, name: o.Name, dialer: o.Dialer, monitor: o.Monitor, settings: o.Settings,
+		id: o.ID, name: o.Name, dialer: o.Dialer, monitor: o.Monitor, load: o.Load, settings: o.Settings,
 		supervisor: failover.New(o.ID, o.Name, o.Settings.Settings, o.Seed, time.Now()),
 		links:      map[failover.Addr]*node.Link{}, restake: true,
 	}
 	g.stalled, g.lagged = o.Monitor.Lost()
 	g.lookup.Store(&lookup{outdated: make(chan struct{})})
-	poke := g.Poke
-	g.timer = time.AfterFunc(time.Hour, func() { spawn(poke) })
+	wake := func() { g.Update(func(*failover.Supervisor) {}) }
+	g.timer = time.AfterFunc(time.Hour, func() { spawn(wake) })
 	return g
 }
 
@@ -115,8 +118,14 @@ func (g *Group) Start(patience time.Duration) {
 	}
 }
 
-// Poke makes the group look at the cluster, the record and the clock.
-func (g *Group) Poke() { g.Update(func(*failover.Supervisor) {}) }
+// Poke must follow every change to the cluster or to the group's record.
+func (g *Group) Poke() { g.Update(g.readRecord) }
+
+func (g *Group) readRecord(s *failover.Supervisor) {
+	if g.cluster.Current {
+		s.SetRecord(g.monitor.Record(g.name))
+	}
+}
 
 // Update gives the supervisor an input, and carries out what it then decides.
 // It does nothing once the group is closed.
@@ -139,16 +148,14 @@ func (g *Group) Update(input func(*failover.Supervisor)) {
 	if cluster := g.monitor.Cluster(); cluster != g.cluster {
 		s.SetCluster(*cluster)
 		g.cluster = cluster
-	}
-	if g.cluster.Current {
-		s.SetRecord(g.monitor.Record(g.name))
+		g.readRecord(s)
 	}
 	if input(s); !g.started {
 		return
 	}
-	s.SetCrowded(g.driving.others() >= maxVoluntary)
+	s.SetLoad(g.load.on(g))
 	actions, wake := s.Step()
-	g.driving.set(s.Driving())
+	g.load.set(g, s.Demand())
 
 	// A client that reacts to an event must find the answers changed already.
 	g.snapshot.Store(nil)
@@ -232,7 +239,7 @@ func (g *Group) Close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.closed = true
-	g.driving.set(false)
+	g.load.set(g, failover.Demand{})
 	g.timer.Stop()
 	g.setLookup(failover.Addr{}, false)
 	for _, link := range g.links {

@@ -44,28 +44,22 @@ func (g *Group) perform(action failover.Action) {
 // probe lets the probes of a node in trouble skip the queue. They mostly wait, and have budgets of their own.
 func (g *Group) probe(p failover.Probe) {
 	link := g.link(p.Node)
-	queues, queue := !link.Troubled(), urgentGate
-	if p.Routine {
-		queue = routineGate
-	}
-	held := queues && !queue.tryEnter()
-	if held {
-		g.supervisor.Held(p.Node)
-	}
-	g.asking++
-	spawn(func() {
+	ask := func(held bool) {
 		if held {
-			queue.enter()
 			g.hear(link, 0, func(s *failover.Supervisor) { s.Sent(p.Node) })
 		}
-		var answer failover.Answer
-		if ask := func() { answer = link.Probe(p) }; queues {
-			queue.pass(ask)
-		} else {
-			ask()
-		}
+		answer := link.Probe(p)
 		g.hear(link, 1, func(s *failover.Supervisor) { s.Probed(answer) })
-	})
+	}
+	queue := &g.load.urgent
+	if p.Routine {
+		queue = &g.load.routine
+	}
+	if g.asking++; link.Troubled() {
+		spawn(func() { ask(false) })
+	} else if queue.run(ask) {
+		g.supervisor.Held(p.Node)
+	}
 }
 
 func (g *Group) order(o failover.Order) {
@@ -80,10 +74,7 @@ func (g *Group) order(o failover.Order) {
 func (g *Group) greet(greeting failover.Greet) {
 	greeting.Hello.Addr = g.monitor.Announced()
 	link := g.link(greeting.Node)
-	spawn(func() {
-		routineGate.enter()
-		routineGate.pass(func() { link.Greet(g.name, greeting.Hello) })
-	})
+	g.load.routine.run(func(bool) { link.Greet(g.name, greeting.Hello) })
 }
 
 // hear takes news that ends that many questions to a node, and drops it if the node has been released since.
@@ -120,7 +111,7 @@ func (g *Group) link(addr failover.Addr) *node.Link {
 		Addr: addr, Dialer: g.dialer, Access: g.settings.Access, Monitor: g.id,
 		OnHello: func(group string, hello failover.Hello) {
 			if group == g.name && hello.ID != g.id {
-				g.Update(func(s *failover.Supervisor) { s.Heard(addr, hello) })
+				await(func() { g.Update(func(s *failover.Supervisor) { s.Heard(addr, hello) }) })
 			}
 		},
 		OnChange: func() { g.Update(func(s *failover.Supervisor) { s.Disconnected(addr) }) },

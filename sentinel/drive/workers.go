@@ -2,8 +2,8 @@ package drive
 
 import "sync/atomic"
 
-// maxIdleWorkers covers a batch of probes.
-const maxIdleWorkers = 128
+// maxIdleWorkers covers a full gate, and the timers that fill it.
+const maxIdleWorkers = turns + 16
 
 var (
 	jobs        = make(chan func())
@@ -18,6 +18,13 @@ func spawn(job func()) {
 	default:
 		go work(job)
 	}
+}
+
+// await runs a job on another goroutine's stack, so that the thousands of callers keep small ones.
+func await(job func()) {
+	done := make(chan struct{})
+	spawn(func() { job(); close(done) })
+	<-done
 }
 
 func work(job func()) {

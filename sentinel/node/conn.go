@@ -65,6 +65,7 @@ func (l *Link) open(ctx context.Context, purpose string) (*conn, error) {
 	}
 	l.localIP.Store(new(hostOf(socket.LocalAddr())))
 	c := &conn{socket: socket, access: l.access.Load(), ip: hostOf(socket.RemoteAddr())}
+	c.infos.thrifty = l.thrifty.Load()
 	switch {
 	case c.access.User != "":
 		c.login = []command{{"AUTH", c.access.User, c.access.Password}}

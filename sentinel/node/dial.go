@@ -52,8 +52,9 @@ func (d Dialer) Dial(ctx context.Context, target func() string) (net.Conn, error
 	return secure, nil
 }
 
-// race starts attempts until one is accepted or refused, and takes its result.
-func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error) {
+// race starts attempts until one is accepted or refused, and takes its result. Nearly always the
+// first is, so it runs on the caller's goroutine: growing a new stack would cost as much as the dial.
+func (d Dialer) race(parent context.Context, target func() string) (net.Conn, error) {
 	type result struct {
 		conn net.Conn
 		err  error
@@ -62,9 +63,9 @@ func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error
 	if d.Source != nil {
 		dialer.LocalAddr = &net.TCPAddr{IP: d.Source}
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
-	results := make(chan result)
+	var first atomic.Pointer[result]
 	var attempts atomic.Int32
 	attempt := func() {
 		defer attempts.Add(-1)
@@ -72,30 +73,28 @@ func (d Dialer) race(ctx context.Context, target func() string) (net.Conn, error
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 			return
 		}
-		select {
-		case results <- result{conn, err}:
-		case <-ctx.Done():
-			if conn != nil {
-				conn.Close()
+		if !first.CompareAndSwap(nil, &result{conn, err}) && conn != nil {
+			conn.Close()
+		}
+		cancel()
+	}
+	attempts.Add(1)
+	defer time.AfterFunc(firstRedial, func() {
+		for ctx.Err() == nil {
+			if attempts.Load() == 0 || spareDials.Allow() {
+				attempts.Add(1)
+				go attempt()
+			}
+			select {
+			case <-time.After(redialEvery):
+			case <-ctx.Done():
 			}
 		}
-	}
-	ticker := time.NewTicker(firstRedial)
-	defer ticker.Stop()
-	for {
-		if attempts.Load() == 0 || spareDials.Allow() {
-			attempts.Add(1)
-			go attempt()
-		}
-		select {
-		case r := <-results:
-			return r.conn, r.err
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-ticker.C:
-			ticker.Reset(redialEvery)
-		}
-	}
+	}).Stop()
+	attempt()
+	<-ctx.Done()
+	first.CompareAndSwap(nil, &result{err: parent.Err()})
+	return first.Load().conn, first.Load().err
 }
 
 // dropped reports whether the other side closed the connection.

@@ -15,8 +15,8 @@ import (
 // errNoInfo means that the server may be well, but does not say what a monitor must know.
 var errNoInfo = errors.New("INFO is unusable")
 
-// fullInfoEvery is Sentinel's period. No decision rests on what only the full reply has.
-const fullInfoEvery = 10 * time.Second
+// No decision rests on what only the full reply has. The shorter period is Sentinel's.
+const fullInfoEvery, thriftyFullInfoEvery = 10 * time.Second, time.Minute
 
 var (
 	fullInfo  = command{"INFO"}
@@ -27,11 +27,11 @@ var (
 // the size of a brief one and far dearer for the server, so it asks for one only now and then.
 type infoReader struct {
 	// runID, version and rest are what the last full reply had beyond a brief one.
-	runID   string
-	version failover.Version
-	rest    string
-	fullDue time.Time
-	brief   bool
+	runID          string
+	version        failover.Version
+	rest           status.InfoSections
+	fullDue        time.Time
+	brief, thrifty bool
 }
 
 func (r *infoReader) command() command {
@@ -52,7 +52,11 @@ func (r *infoReader) read(answer reply) (*failover.Info, error) {
 	}
 	info := parseInfo(answer.text)
 	if !r.brief {
-		r.runID, r.version, r.fullDue = info.RunID, info.Version, time.Now().Add(spread(fullInfoEvery))
+		period := fullInfoEvery
+		if r.thrifty {
+			period = thriftyFullInfoEvery
+		}
+		r.runID, r.version, r.fullDue = info.RunID, info.Version, time.Now().Add(spread(period))
 		answer.text, r.rest = splitSections(answer.text)
 	}
 	info.RunID, info.Version, info.Text = r.runID, r.version, status.InfoText{Earlier: r.rest, Latest: answer.text}
@@ -64,7 +68,7 @@ func (r *infoReader) read(answer reply) (*failover.Info, error) {
 }
 
 // splitSections parts the sections of a brief reply from the rest.
-func splitSections(full string) (brief, rest string) {
+func splitSections(full string) (brief string, rest status.InfoSections) {
 	var briefParts, restParts []string
 	for section := range strings.SplitAfterSeq(full, "\r\n\r\n") {
 		title, _, _ := strings.Cut(strings.TrimPrefix(section, "# "), "\r\n")
@@ -74,7 +78,7 @@ func splitSections(full string) (brief, rest string) {
 			restParts = append(restParts, section)
 		}
 	}
-	return strings.Join(briefParts, ""), strings.Join(restParts, "")
+	return strings.Join(briefParts, ""), status.PackInfo(strings.Join(restParts, ""))
 }
 
 func parseInfo(text string) *failover.Info {

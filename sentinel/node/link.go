@@ -57,7 +57,7 @@ type Link struct {
 	rights          rights
 	localIP         atomic.Pointer[string]
 
-	troubled atomic.Bool
+	troubled, thrifty atomic.Bool
 
 	// These belong to the probe in flight.
 	runID     string

@@ -32,6 +32,7 @@ func (l *Link) Probe(p failover.Probe) failover.Answer {
 	if l.refused {
 		_ = redials(p).Wait(l.ctx) // it fails only for a closed link, as the dial then does
 	}
+	l.thrifty.Store(p.Thrifty)
 	answer := failover.Answer{Node: p.Node}
 	old := l.prober.Load()
 	c, reply, err := l.ping(old, p)
