@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 	"go.uber.org/zap"
 
+	"github.com/picket-ha/picket/internal/beat"
 	"github.com/picket-ha/picket/quorum/seat"
 )
 
@@ -143,7 +144,7 @@ func (c *Cluster) gather() *facts {
 		memory: &c.memory, id: c.opts.ID, now: time.Now(), tuning: &c.tuning,
 		peers: c.mesh.Peers(), live: map[string]status{}, peerStake: c.peerStake, member: c.gossip.Member,
 	}
-	f.next = f.now.Add(idlePass)
+	f.next = beat.Next(f.now, idlePass)
 	f.self = status{
 		Formats: c.tuning.formats, Format: c.tuning.formats.Min, Cluster: c.cluster, Seat: c.seat,
 		Founding: !c.founding.IsZero(), Stuck: c.stuck, Peers: map[string]string{},

@@ -5,12 +5,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/picket-ha/picket/internal/beat"
 )
 
 const (
-	stallTick = 50 * time.Millisecond
+	stallTick = time.Second / 16
 	// stallGap is the longest gap between two signs of life that does not count.
-	stallGap = 3 * stallTick
+	stallGap = stallTick + 100*time.Millisecond
 )
 
 // stallMeter adds up the time that the process lost. Whoever runs first after a loss notices it,
@@ -25,16 +27,7 @@ type stallMeter struct {
 }
 
 func (s *stallMeter) run(ctx context.Context) {
-	ticker := time.NewTicker(stallTick)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			s.note(true)
-		case <-ctx.Done():
-			return
-		}
-	}
+	beat.Every(ctx, stallTick, func() { s.note(true) })
 }
 
 func (s *stallMeter) read() (stalled, lagged time.Duration) {

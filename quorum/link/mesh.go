@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/picket-ha/picket/internal/beat"
 )
 
 // Errors that a dial function wraps to say why it failed.
@@ -212,18 +214,11 @@ func (m *Mesh[S]) session(id string) *session {
 
 // keepTime pings every link and ends those that have gone quiet.
 func (m *Mesh[S]) keepTime() {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-m.ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	beat.Every(m.ctx, tick, func() {
 		if m.countTick() {
 			m.opts.OnChange()
 		}
-	}
+	})
 }
 
 func (m *Mesh[S]) countTick() (changed bool) {

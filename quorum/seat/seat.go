@@ -26,10 +26,12 @@ const (
 	// that the leader is lost. So they can be long, which rides out busy hosts, and Pace
 	// lengthens them on a slow disk. Nothing rests on the leader's lease.
 	raftTimeout = 5 * time.Second
-	// reminderEvery is how soon a follower that has just started hears from an idle leader.
-	reminderEvery = 200 * time.Millisecond
+	// reminderEvery is how often an idle leader repeats the commit index. A new link is told at once.
+	reminderEvery = 2 * time.Second
 	// inboxTimeout bounds the wait for Raft to take a request that its sender will repeat.
 	inboxTimeout = time.Second
+	// cachedEntries spares a burst of commits the decoding of what has just been written.
+	cachedEntries = 256
 )
 
 // Machine is the replicated state.
@@ -134,8 +136,11 @@ func (s *Seat) startRaft() error {
 	if err := s.checkNoGap(); err != nil {
 		return err
 	}
-	var err error
-	s.raft, err = raft.NewRaft(config, machine{s}, disk, disk, disk.Snapshots, transport{s})
+	log, err := raft.NewLogCache(cachedEntries, disk)
+	if err != nil {
+		return err
+	}
+	s.raft, err = raft.NewRaft(config, machine{s}, log, disk, disk.Snapshots, transport{s})
 	return err
 }
 

@@ -6,12 +6,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/picket-ha/picket/internal/beat"
 	"github.com/picket-ha/picket/internal/status"
 )
 
 const (
 	lagPeriod  = time.Second
 	lagSamples = 300
+	// With many groups, samples are up to five periods apart, as their nodes are read no more often.
+	groupsPerSkip, maxSkips = 50, 4
 )
 
 // lagHistory keeps the replicas' recent lag, so that a dashboard opened after an incident still shows it.
@@ -35,16 +38,14 @@ type lagChart struct {
 }
 
 func (h *lagHistory) follow(ctx context.Context, groups func() []*status.Group) {
-	ticker := time.NewTicker(lagPeriod)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			h.sample(time.Now(), groups())
-		case <-ctx.Done():
-			return
+	skip := 0
+	beat.Every(ctx, lagPeriod, func() {
+		if skip--; skip < 0 {
+			all := groups()
+			h.sample(time.Now(), all)
+			skip = min(len(all)/groupsPerSkip, maxSkips)
 		}
-	}
+	})
 }
 
 // sample also forgets the nodes that are gone.

@@ -21,7 +21,7 @@ export function lagChart({ lag, group }) {
   const series = Object.entries(lag.bytes)
     .map(([addr, values], i) => ({ addr, values, colour: `series series-${i % colours}` }))
     .filter(({ values }) => values.some((value) => value >= 0));
-  if (series.length === 0) return nothing("No replica has been linked in the last five minutes.");
+  if (series.length === 0) return nothing("No replica has been linked lately.");
 
   const end = lag.times[lag.times.length - 1];
   const span = Math.max(end - lag.times[0], shortestSpan);
