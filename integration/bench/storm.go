@@ -35,12 +35,11 @@ func (f *fleet) storm(faults string, fault func(*harness.Node)) {
 		spared = f.unharmed[0]
 	}
 	name, count := fmt.Sprint(len(groups), " ", faults), float64(len(groups))
-	var clients []*redis.Client
-	for _, m := range f.Monitors {
-		clients = append(clients, m.Client())
-	}
+	clients := f.monitorClients()
 	entries, before := f.raftEntries(), f.usage(f.Monitors...)
-	stopAsking, start := f.timeLookups(spared), time.Now()
+	stopAsking := timeRequests(f.monitorClients(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", spared.Name)
+	// What the machine does to any answer, while hundreds of processes exit.
+	stopPinging, start := timeRequests([]*redis.Client{spared.Nodes[1].Client()}, "PING"), time.Now()
 	for _, g := range groups {
 		fault(g.Nodes[0])
 	}
@@ -52,11 +51,19 @@ func (f *fleet) storm(faults string, fault func(*harness.Node)) {
 	f.time(name+": all writable", time.Since(start))
 	f.count(name+": not replaced by then", len(left))
 	f.time(name+": lookups at p99", stopAsking())
+	f.time(name+": an idle server's PING at p99", stopPinging())
 	f.note(name+": CPU of all monitors for each (ms)", (f.usage(f.Monitors...).cpu-before.cpu).Seconds()*1e3/count)
 	time.Sleep(time.Second)
 	if f.run.kind == harness.Picket {
 		f.note(name+": Raft entries for each", (f.raftEntries()-entries)/count)
 	}
+}
+
+func (f *fleet) monitorClients() (clients []*redis.Client) {
+	for _, m := range f.Monitors {
+		clients = append(clients, m.Client())
+	}
+	return clients
 }
 
 func (f *fleet) raftEntries() float64 {
@@ -92,19 +99,18 @@ func stillUnwritable(monitor *redis.Client, groups []*harness.Group) (left []*ha
 	return left
 }
 
-// timeLookups asks each monitor about a group every 10 ms, until stop returns the 99th percentile.
-// No lookup waits for the one before, so a stall counts against all that it holds up. One that
+// timeRequests sends each client's server a request every 10 ms, until stop returns the 99th percentile.
+// No request waits for the one before, so a stall counts against all that it holds up. One that
 // fails is tried again.
-func (t *trial) timeLookups(g *harness.Group) (stop func() time.Duration) {
+func timeRequests(clients []*redis.Client, request ...any) (stop func() time.Duration) {
 	stopped := make(chan struct{})
 	var askers sync.WaitGroup
 	var mu sync.Mutex
 	var times []time.Duration
-	for _, m := range t.Monitors {
-		client := m.Client()
+	for _, client := range clients {
 		ask := func() {
 			start := time.Now()
-			for client.Do(context.Background(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", g.Name).Err() != nil && time.Since(start) < harness.Patience {
+			for client.Do(context.Background(), request...).Err() != nil && time.Since(start) < harness.Patience {
 				time.Sleep(10 * time.Millisecond)
 			}
 			mu.Lock()
