@@ -95,7 +95,7 @@ func (s *Supervisor) crashWitnessed(read func(*node) bool) bool {
 		return false
 	}
 	// Redis counts in whole seconds.
-	sinceCrash := s.now.Sub(s.master().lastValid) + time.Second
+	sinceCrash := s.now.Sub(s.master().lastValid) - s.master().spared + time.Second
 	return s.anyReplica(func(n *node) bool {
 		return read(n) && s.steady(n) && n.info.LinkDownFor >= 0 && n.info.LinkDownFor <= sinceCrash
 	})

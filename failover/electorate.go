@@ -121,7 +121,7 @@ func (s *Supervisor) turn(needsMaster bool) (ahead int) {
 func (s *Supervisor) myTurn(since time.Time, needsMaster bool) bool {
 	length := turnTime
 	if s.load.Storm {
-		length = stormPatience
+		length = stormTurnTime
 	}
 	return !since.IsZero() && s.lasted(since, time.Duration(s.turn(needsMaster))*length)
 }

@@ -90,7 +90,7 @@ func (s *Supervisor) announceChanges() {
 	}
 	for n := range s.replicas {
 		down := s.down(n)
-		if !down && (s.record.deciding() || n.infoAsked.Before(s.recordSince)) {
+		if !down && (s.record.deciding() || !s.fresh(n)) {
 			continue
 		}
 		if down = down || s.unreadable(n) != ""; s.track(&n.shownDown, down) {

@@ -17,7 +17,7 @@ type Settings struct {
 	// The longest times between two pings, two reads of INFO and two hellos.
 	PingPeriod, InfoPeriod, HelloPeriod time.Duration
 	// Thrifty is for a monitor of many groups. While all is well, it probes replicas less often,
-	// and leaves most hellos and reads of INFO to one monitor.
+	// and leaves most routine work to one monitor.
 	Thrifty bool
 	// Phase shifts that periodic work, so that a large fleet does not do all of it at the same instant.
 	Phase time.Duration

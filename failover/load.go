@@ -3,11 +3,13 @@ package failover
 import "time"
 
 const (
-	// stormPatience is the longest that a storm puts off a probe, and the length of a turn meanwhile.
+	// stormPatience is the longest that a storm puts off a probe.
 	stormPatience = 4 * time.Second
+	// stormTurnTime is turnTime in a storm, where the better placed monitor is more likely busy than stuck.
+	stormTurnTime = 4 * time.Second
 	// pressingTime keeps a failover that is going nowhere from holding up the other groups.
 	pressingTime = 5 * time.Second
-	// thriftyReads is how many periods may pass between the reads of a monitor that leaves them to another.
+	// thriftyReads is how many periods may pass between a replica's reads by a monitor that leaves them to another.
 	thriftyReads = 5
 )
 
@@ -58,19 +60,25 @@ func (s *Supervisor) judgeLoad() {
 }
 
 // putsOff reports whether a probe that is due can wait for the end of a storm. One that follows
-// a silence cannot, as the wait would count against the node.
+// a silence cannot, as the wait would count against the node, and nor can one that reopens a control connection.
 func (s *Supervisor) putsOff(n *node) bool {
 	if !s.load.Storm || n.suspect || n.info == nil {
 		return false
 	}
 	var needless bool
-	switch {
+	switch isMaster := n == s.master(); {
+	case n.trouble == Refused && isMaster:
+		needless = s.standingBy() && !s.lasted(n.unanswered, s.settings.DownAfter/2)
 	case n.trouble == Refused:
-		needless = s.standingBy() && (n != s.master() || !s.lasted(n.unanswered, s.settings.DownAfter/2))
-	case n.trouble != NoTrouble:
+		// One monitor must see an ex-master return, and any may need a replica that has.
+		needless = s.standingBy() && s.own.verdict == Up && s.turn(true) > 0
+	case n.trouble != NoTrouble, n.session == 0:
 	case s.run != nil:
 		// The driver reads through its orders.
 		needless = s.pressing && s.own.verdict == Gone && !n.wantInfo
+	case isMaster && s.fresh(n):
+		// One monitor goes on pinging it, and the others join in when that one finds fault.
+		needless = s.standingBy() && s.turn(true) > 0
 	default:
 		needless = s.standingBy()
 	}

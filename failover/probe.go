@@ -23,6 +23,8 @@ type probeState struct {
 	suspect bool
 	// putOff is when a storm first held back the probe that is due.
 	putOff time.Time
+	// spared is how long probes have been held back since the last valid reply.
+	spared time.Duration
 	// unanswered is when the first probe since the last valid reply left.
 	unanswered           time.Time
 	lastValid, lastReply time.Time
@@ -56,7 +58,7 @@ func (s *Supervisor) Probed(a Answer) {
 		n.wantInfo, n.suspect = false, false
 	}
 	if a.Trouble == NoTrouble {
-		n.lastValid = s.now
+		n.lastValid, n.spared = s.now, 0
 	}
 	if a.Trouble == NoTrouble || a.Trouble == Blind {
 		n.unanswered = time.Time{}
@@ -159,6 +161,9 @@ func (s *Supervisor) probe() {
 		}
 		info := n.wantInfo || n.trouble != NoTrouble || s.now.Add(s.pingPeriod(n)/2).After(infoDue) || urgent
 		routine := !n.wantInfo && period >= s.settings.InfoPeriod
+		if !n.putOff.IsZero() && n.trouble == NoTrouble {
+			n.spared = s.now.Sub(n.putOff)
+		}
 		n.probing, n.probeSent, n.wantInfo, n.suspect, n.putOff = true, s.now, false, false, noTime
 		if n.unanswered.IsZero() {
 			n.unanswered = s.now
@@ -213,7 +218,8 @@ func (s *Supervisor) infoPeriod(n *node) time.Duration {
 	case s.own.verdict != Up, !s.agreement.since.IsZero(), s.late(s.master()), s.cutOff.watching(), s.record.Op != nil,
 		s.now.Sub(n.unsettledSince) < guestTime:
 		return min(closeWatch, s.settings.InfoPeriod, s.settings.DownAfter/4)
-	case s.relieved:
+	case s.relieved && n != s.master():
+		// Any monitor may come to drive, and must then know how far the master had got.
 		return thriftyReads * s.settings.InfoPeriod
 	}
 	return s.settings.InfoPeriod

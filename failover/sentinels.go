@@ -64,7 +64,7 @@ func (s *Supervisor) keepingUpWithSentinels() bool {
 // restarted one in place.
 func (s *Supervisor) followSentinels() {
 	master := s.master()
-	if !s.inTouch(master) || !master.info.Master || master.info.Loading || master.infoAsked.Before(s.recordSince) ||
+	if !s.inTouch(master) || !master.info.Master || master.info.Loading || !s.fresh(master) ||
 		master.info.RunID == s.record.MasterRunID && len(s.unrecordedEras()) == 0 {
 		return
 	}

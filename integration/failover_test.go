@@ -153,6 +153,30 @@ func TestGroupsFailOverIndependently(t *testing.T) {
 	}
 }
 
+func TestStormOfCrashesLeavesEveryGroupWhole(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t, crashOnly(harness.Options{Groups: 18, Nodes: 2}))
+	// So that the monitors learn of all the crashes at once.
+	for _, m := range c.Monitors {
+		m.Freeze()
+	}
+	for _, g := range c.Groups {
+		g.Nodes[0].Kill()
+	}
+	for _, m := range c.Monitors {
+		m.Thaw()
+	}
+	for _, g := range c.Groups {
+		g.WaitMaster(g.Nodes[1])
+		g.Nodes[0].Start()
+	}
+	for _, g := range c.Groups {
+		if master := g.WaitConverged(); master != g.Nodes[1] {
+			t.Errorf("%s ended on %s", g.Name, master)
+		}
+	}
+}
+
 func TestPasswordsOnNodesAndMonitors(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t, harness.Options{Auth: harness.RequirePass, MonitorPassword: "monitor-secret"})

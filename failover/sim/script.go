@@ -24,6 +24,7 @@ import (
 //	restart SERVER [empty] from its last snapshot, or from nothing
 //	stranger SERVER        start another deployment's master at a dead server's address
 //	freeze NAME
+//	storm                  other groups keep every monitor busy from now on
 //	isolate NAME...        cut these off from the rest
 //	cut FROM TO            one direction only
 //	heal                   end every freeze and cut, and restart the dead monitors
@@ -104,6 +105,10 @@ func (s *Script) do(command string, args []string) error {
 		}
 	case command == "show":
 		s.show()
+	case command == "storm":
+		for _, m := range w.watchers {
+			m.setStorm(true)
+		}
 	case command == "heal":
 		for _, heal := range s.heals {
 			heal()
