@@ -103,7 +103,8 @@ func (l *Loop) poll(block bool) error {
 			c.handle(e)
 		}
 	}
-	l.poller.Limit(max(leastEvents, len(events)*roundBytes/max(1, l.received)))
+	// An empty round, as when a signal ends the wait, must not keep the next from seeing which connections have ended.
+	l.poller.Limit(max(leastEvents, max(1, len(events))*roundBytes/max(1, l.received)))
 	// Last, so that a socket adopted here does not get the events of a closed one with the same descriptor.
 	if woken {
 		_, _ = unix.Read(l.wake[0], l.scratch)
