@@ -42,7 +42,7 @@ type shortcuts struct {
 	light bool
 	// strings has keys read as strings first, for as long as most are.
 	strings bool
-	// lasting is set if no key expires.
+	// lasting is set if no key had an expiry when the scan began. That may have been in an earlier move.
 	lasting bool
 }
 

@@ -175,6 +175,34 @@ func TestShortcutsKeepEveryTypeValueAndExpiry(t *testing.T) {
 	}
 }
 
+// A mover that is suspended may wake in a later move, with batches from its old scan.
+func TestAnExpiryFromBetweenTwoMovesIsKept(t *testing.T) {
+	d, source, target := twoGroups(t)
+	c := d.carrier(source.Name)
+	defer c.close()
+	carry := func(key string) {
+		harness.Eventually(t, "the key to move", func() error {
+			c.shortcuts = shortcuts{light: true, strings: true, lasting: true}
+			_, err := c.carry(t.Context(), target.Name, 0, [][]byte{[]byte(key)})
+			return err
+		})
+	}
+	source.Nodes[0].Must("MSET", "first", 1, "second", 2)
+	carry("first")
+	carry("second")
+	d.name = ""
+	harness.Eventually(t, "the fence", func() error {
+		return d.with(t.Context(), source.Name, func(c *conn) error { return fence(c, "carrier") })
+	})
+	source.Nodes[0].Must("EXPIRE", "k", 1000)
+	carry("k")
+	for key, expires := range map[string]bool{"first": false, "second": false, "k": true} {
+		if life, _ := target.Nodes[0].Must("TTL", key).Int(); life == -2 || life > 0 != expires {
+			t.Errorf("the TTL of %s is %d", key, life)
+		}
+	}
+}
+
 func TestAKeyThatIsTooLargeIsNamedAndStays(t *testing.T) {
 	d, source, target := twoGroups(t)
 	noise := make([]byte, 2*leastBulkLimit)

@@ -52,6 +52,8 @@ type conn struct {
 	group    string
 	replicas int
 	db       int
+	// keyspace is what a barrier has shown of the databases, if it was asked. A hold ends it with the connection.
+	keyspace info
 	// bulk is how many bytes the next round may have to carry.
 	bulk int
 

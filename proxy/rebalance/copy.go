@@ -107,7 +107,8 @@ func (c *carrier) readDumps(t *transaction, l load) error {
 // queued. It also says when each key expires: in Unix milliseconds, noExpiry, or nil if it has been found gone.
 func (c *carrier) withDeadlines(count int, keys [][]byte) (replies, deadlines [][]byte, err error) {
 	end := c.source.queued
-	if !c.lasting {
+	proven := c.lasting && c.source.keyspace.lasting(c.source.db)
+	if !proven {
 		expiry := wordExpiry
 		if c.relative {
 			expiry = wordPTTL
@@ -116,16 +117,22 @@ func (c *carrier) withDeadlines(count int, keys [][]byte) (replies, deadlines []
 		for _, key := range keys {
 			c.source.queueBytes(expiry, key)
 		}
+		if c.lasting {
+			c.source.queue("INFO", "keyspace")
+		}
 	}
 	if replies, err = c.source.barrier(); err != nil {
 		return nil, nil, err
 	}
-	if c.lasting {
+	if proven {
 		return replies[end-count : end], slices.Repeat([][]byte{noExpiry}, len(keys)), nil
+	}
+	if c.lasting {
+		c.source.keyspace = resp.InfoFields(replies[len(replies)-1])
 	}
 	now := parseTime(replies[end]).UnixMilli()
 	deadlines = make([][]byte, len(keys))
-	for i, reply := range replies[end+1:] {
+	for i, reply := range replies[end+1:][:len(keys)] {
 		switch at, _ := resp.Int(reply); {
 		case at == -2:
 		case at == -1:

@@ -26,8 +26,8 @@
 //  4. At the source, UNLINK it. Barrier.
 //
 // Steps 2 and 3 are DUMP and RESTORE, or for short strings, MGET and MSETNX or SET NX. At its source
-// a crossing key can only vanish, so if a barrier has shown that no key of a database expires, step 2
-// need not ask.
+// a crossing key can only vanish, so if a barrier on the same connection has shown that no key of a
+// database expires, step 2 need not ask.
 //
 // Nothing is lost, because the source's copy goes only after the target's is safe. While both
 // exist they are equal, since no client has had the key yet. That is why 3 may keep a copy that it

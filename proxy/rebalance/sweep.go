@@ -132,9 +132,6 @@ func (s sweeper) empty(ctx context.Context, _ int, group string) error {
 func (s sweeper) find(c *conn, hand func(batch)) error {
 	source, filling := slices.Index(s.groups, c.group), make([]batch, len(s.groups))
 	fields, err := c.info()
-	if err == nil {
-		_, err = c.barrier() // an ex-master may not know of a key's expiry
-	}
 	if err != nil {
 		return err
 	}
