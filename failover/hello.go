@@ -158,7 +158,20 @@ func (s *Supervisor) mayBeOurs(carrier *node, h Hello) bool {
 	}
 	// A monitor that lost its files takes the ex-master in its monitor line for the master.
 	return (carrier.member.Led || carrier.member.WasMaster) && carrier.is(h.Master) && h.MasterEpoch < s.record.MasterEpoch &&
-		slices.ContainsFunc(s.peers, func(p *peer) bool { return p.addr == h.Addr })
+		(slices.ContainsFunc(s.peers, func(p *peer) bool { return p.addr == h.Addr }) || h.MasterEpoch == 0 && s.mayFillSeat(carrier, h.ID))
+}
+
+// mayFillSeat reports whether enough monitors are missing to explain every unknown one that a node
+// has carried. Another deployment's are more.
+func (s *Supervisor) mayFillSeat(carrier *node, id string) bool {
+	vacant := 0
+	for _, seat := range s.cluster.Seats {
+		vacant += flag(seat != s.id && !s.cluster.Peers[seat].Alive)
+	}
+	if len(carrier.newcomers) < vacant {
+		carrier.newcomers = including(carrier.newcomers, id)
+	}
+	return slices.Contains(carrier.newcomers, id)
 }
 
 // meet notes a supervisor's hello, and answers a newcomer at once.

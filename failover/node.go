@@ -33,6 +33,8 @@ type node struct {
 	fedAt time.Time
 	// foreignHello is set once this process has carried the hello of an unknown supervisor.
 	foreignHello bool
+	// newcomers are the unknown supervisors that were taken for replacements of missing monitors instead.
+	newcomers []string
 
 	assessment
 	following

@@ -102,7 +102,7 @@ func (s *Supervisor) observe(n *node, info *Info, asked time.Time) {
 	switch {
 	case previous == nil || previous.RunID != info.RunID:
 		n.runSince, n.roleSince = s.now, s.now
-		n.foreignHello, n.assessment, n.following = false, assessment{}, following{}
+		n.foreignHello, n.newcomers, n.assessment, n.following = false, nil, assessment{}, following{}
 		if m := s.record.member(n.addr); m != nil {
 			n.member = *m
 		}
