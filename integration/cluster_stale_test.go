@@ -1,8 +1,11 @@
 package integration
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -84,6 +87,35 @@ func TestMonitorThatReturnsAloneNeverNamesTheOldMaster(t *testing.T) {
 	harness.Start(others...)
 	waitCaughtUp(t, absent, master)
 	expectAbleCluster(t, c, 1)
+}
+
+func TestReplacementMonitorWhoseLineNamesTheReturningExMasterJoins(t *testing.T) {
+	t.Parallel()
+	c := newFilled(t, crashOnly(harness.Options{NodeConfig: withAOF}))
+	old := c.Master()
+	c.RemoveMonitor(c.Monitors[0])
+	old.Kill()
+	c.WaitFailover(old)
+	// The newcomer gets to take it for the master before the others can park it.
+	others := slices.Clone(c.Monitors)
+	for _, m := range others {
+		m.Freeze()
+	}
+	old.Start()
+	newcomer := c.AddMonitor(harness.MonitorOptions{})
+	harness.Eventually(t, "the newcomer to read the ex-master", func() error {
+		if state, err := newcomer.Status(); err != nil || state.Groups[0].Master.RunID == "" {
+			return cmp.Or(err, errors.New("it has not read it"))
+		}
+		return nil
+	})
+	for _, m := range others {
+		m.Thaw()
+	}
+	expectKeys(t, c, someKeys)
+	if master := c.WaitConverged(); master == old {
+		t.Errorf("the group went back to %s", old)
+	}
 }
 
 func TestWipedMonitorThatReturnsWithTheExMasterRejoins(t *testing.T) {
