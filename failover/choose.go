@@ -100,7 +100,7 @@ func (s *Supervisor) compareData(a, b *node, trustLog bool) int {
 	key := func(n *node) []int {
 		fromLog := n.standing == restored && n.info.AOF
 		return []int{
-			flag(trustLog && fromLog && n == s.master()), int(n.standing),
+			flag(trustLog && fromLog && n == s.master() && !s.overwritten), int(n.standing),
 			flag(fromLog), flag(n.standing == restored && n == s.master()), flag(n.placed),
 		}
 	}

@@ -41,7 +41,7 @@ func (s *Supervisor) handOver(r *run) {
 func (s *Supervisor) approach(r *run) {
 	source, target := r.source, r.target
 	limit := approachTime
-	if r.op.Kind == KindFailover {
+	if r.relaying {
 		limit = answerTime
 		if s.mustRelay(r) {
 			limit = s.settings.FailoverTimeout
@@ -173,10 +173,21 @@ func (s *Supervisor) abandon(r *run, reason string) {
 	switch {
 	case s.mustRelay(r):
 		s.fail(r, reason)
-	case r.op.Kind == KindSwitchover && r.phase == approaching:
+	case r.op.Kind == KindSwitchover && r.phase == approaching && !r.relaying:
 		s.end(r, OutcomeUndone, reason)
 	default:
 		r.op.Reason = reason
 		s.pick(r, choice{source: source, target: source})
+	}
+}
+
+// maybeLiftLatePause undoes a pause that reached the master after its switchover had been given up.
+// That takes an operation: a lone order could be late in turn, and lift the next switchover's pause.
+func (s *Supervisor) maybeLiftLatePause() {
+	master := s.master()
+	late := master.paused && master.order.Role == KeepRole && master.order.Pause > 0 && master.obeyedAt.After(s.recordSince)
+	if late && s.run == nil && s.record.Op == nil && s.sound() && !s.lasted(master.obeyedAt, pauseTime) &&
+		s.begin(s.newOp(KindSwitchover, causeRequested)) {
+		s.explain("lifting a pause that reached %s too late", master.addr)
 	}
 }

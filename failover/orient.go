@@ -107,6 +107,7 @@ func (s *Supervisor) use(next *Record) {
 		s.probeAll()
 		s.repairs.doneSince = noTime
 	}
+	s.overwritten = s.overwritten && next.Master == previous.Master && next.MasterRunID == previous.MasterRunID
 	s.publishTransition(previous)
 	if next.Master != previous.Master {
 		s.own.since, s.own.verdict, s.agreement, s.obstacle = noTime, Up, agreement{}, ""

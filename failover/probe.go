@@ -121,6 +121,7 @@ func (s *Supervisor) observe(n *node, info *Info, asked time.Time) {
 	}
 	if n == s.master() {
 		s.writes.sample(info, s.now)
+		s.overwritten = s.overwritten || info.LinkUp && !s.intact()
 	}
 	if n.belongs() && (s.chain.index(info.ReplID) >= 0 || len(s.chain) == 0 && n == s.master() && info.Master) {
 		s.discover(n)

@@ -29,7 +29,7 @@ func (s *Supervisor) promote(r *run) {
 	case s.record.Chain.index(n.info.ReplID) < 0:
 		s.commitChoice(r)
 	default:
-		r.lap = lap{}
+		r.lap, r.relaying = lap{}, true
 		s.enter(r, approaching)
 	}
 }

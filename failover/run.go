@@ -34,6 +34,8 @@ type run struct {
 	// sourceSession is the connection that the source was read on.
 	sourceSession uint64
 	lap           lap
+	// relaying is set once the source has been promoted only to pass its data on. A resumed switchover can need that too.
+	relaying bool
 	// barred is set if the source showed priority 0 before it was promoted.
 	barred bool
 	// op gathers the evidence, for the next commit.

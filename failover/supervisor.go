@@ -34,6 +34,8 @@ type Supervisor struct {
 	recordSince time.Time
 	// lastSeen is how far the master had got when its recorded process was last read.
 	lastSeen Point
+	// overwritten is set once a later process of the master has synced from another node, so that its log is not its own.
+	overwritten bool
 	// newsSince is when the master was first seen with an id that the record lacks.
 	newsSince time.Time
 	// departedFrom is the committed record that this monitor left to keep up with real Sentinels.
@@ -192,6 +194,7 @@ func (s *Supervisor) decide() {
 	s.drive()
 	if s.mayAct() {
 		s.maybeBegin()
+		s.maybeLiftLatePause()
 		s.maybeLeaveDrainedHost()
 		s.shieldReplicas()
 		s.helpFence()

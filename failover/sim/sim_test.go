@@ -7,7 +7,7 @@ import (
 )
 
 // rareSeeds reach states that come up once in many thousands of schedules.
-var rareSeeds = []uint64{522, 16322, 283031, 331084, 374372, 477474, 564938, 833282, 880777}
+var rareSeeds = []uint64{522, 16322, 283031, 331084, 374372, 477474, 517528, 564938, 769418, 830181, 833282, 880777}
 
 func TestPromisesHoldUnderRandomFaults(t *testing.T) {
 	seeds := slices.Clone(rareSeeds)
